@@ -1,0 +1,4 @@
+codes! {
+    /// x
+    REFUSED "refused" Error;
+}

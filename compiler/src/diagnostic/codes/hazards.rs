@@ -1,0 +1,70 @@
+//! What `choir check` warns of before a run. `choir run` reports the faults among them as errors.
+
+codes! {
+    /// Only some threads of a block reach a barrier, or only some lanes of a warp reach an op whose mask names them all.
+    /// On a GPU that hangs or gives wrong results.
+    ///
+    /// ```choir
+    /// scf.if(%thread_is_in_range) {
+    ///   ^bb0:
+    ///     gpu.barrier() {scope = #attr<gpu.scope>("block")}
+    /// }
+    /// ```
+    ///
+    /// Guard the loads and stores instead, and leave the barrier outside the branch.
+    DIVERGENT_BARRIER "divergent-barrier" Warning;
+
+    /// Two threads touch one element of shared memory, at least one of them writing, with no barrier between.
+    ///
+    /// ```choir
+    /// memref.store(%mine, %tile, %thread)
+    /// %theirs = memref.load(%tile, %neighbour) : !arith.f32
+    /// ```
+    ///
+    /// Put a block barrier between the two. Lanes of one warp need one too, or `gpu.sync_warp`.
+    SHARED_RACE "shared-race" Warning;
+
+    /// An index lies outside its memref. GPU code has no guard, so the access lands on other data.
+    ///
+    /// ```choir
+    /// %pair = memref.alloca() : !memref<2,arith.f32,local>
+    /// memref.store(%value, %pair, %two)
+    /// ```
+    OUT_OF_BOUNDS "out-of-bounds" Warning;
+
+    /// Shared or local memory is read before anything was written to it, so the value is arbitrary.
+    ///
+    /// ```choir
+    /// %total = memref.alloca() : !memref<1,arith.f32,local>
+    /// %so_far = memref.load(%total, %zero) : !arith.f32
+    /// ```
+    UNINITIALIZED_READ "uninitialized-read" Warning;
+
+    /// Shared memory is read while an asynchronous copy into it may still be running.
+    ///
+    /// ```choir
+    /// gpu.cp_async_shared(%tile, %thread, %input, %thread) {bytes = 4:i64}
+    /// gpu.cp_async_commit()
+    /// %value = memref.load(%tile, %thread) : !arith.f32
+    /// ```
+    ///
+    /// Wait with `gpu.cp_async_wait`. To read what another thread copied, follow the wait with a barrier.
+    PENDING_COPY "pending-copy" Warning;
+
+    /// An op has no result for its operands: integer division by zero, MIN / -1, a shift by the type's width or more,
+    /// or a float cast to an integer type that cannot hold it. Each target gives some other value.
+    ///
+    /// ```choir
+    /// %thirty_two = arith.constant() properties(32:i64) : !arith.u32
+    /// %gone = arith.shl(%word, %thirty_two) : !arith.u32
+    /// ```
+    ARITHMETIC_FAULT "arithmetic-fault" Warning;
+
+    /// A vector access starts at an index that is no multiple of its lane count, or an asynchronous copy at an address
+    /// that is no multiple of its size.
+    ///
+    /// ```choir
+    /// %four = memref.load(%input, %one) : !arith.vec4xf32
+    /// ```
+    MISALIGNED_ACCESS "misaligned-access" Warning;
+}

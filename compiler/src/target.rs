@@ -1,0 +1,143 @@
+//! What back ends are asked for, and what they give.
+
+use std::fmt;
+use std::str::FromStr;
+
+use crate::Span;
+use crate::ir::FunctionKind;
+
+/// An output that is made entry by entry and can refuse one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Target {
+    Ptx,
+    Msl,
+    Host,
+}
+
+impl Target {
+    pub const ALL: [Target; 3] = [Target::Ptx, Target::Msl, Target::Host];
+
+    /// As flags and `choir.toml` spell it.
+    pub fn word(self) -> &'static str {
+        ["ptx", "msl", "host"][self as usize]
+    }
+
+    /// As messages spell it.
+    pub fn title(self) -> &'static str {
+        ["PTX", "MSL", "host code"][self as usize]
+    }
+
+    pub fn extension(self) -> &'static str {
+        ["ptx", "metal", "host.choir"][self as usize]
+    }
+
+    pub fn applies_to(self, kind: FunctionKind) -> bool {
+        match self {
+            Target::Ptx => kind == FunctionKind::Kernel,
+            Target::Msl => kind.is_entry(),
+            Target::Host => kind.is_stage(),
+        }
+    }
+}
+
+impl FromStr for Target {
+    type Err = String;
+
+    fn from_str(word: &str) -> Result<Target, String> {
+        let found = Target::ALL.into_iter().find(|target| target.word() == word);
+        found.ok_or_else(|| "expected `ptx`, `msl` or `host`".to_owned())
+    }
+}
+
+/// An NVIDIA architecture, such as `sm_80`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Arch {
+    pub sm: u32,
+    /// The `a` of `sm_90a`.
+    pub specific: bool,
+}
+
+/// Each architecture with the first PTX version, times ten, that knows it.
+#[rustfmt::skip]
+const ARCHITECTURES: &[(u32, bool, u32)] = &[
+    (50, false, 40), (52, false, 41), (53, false, 42), (60, false, 50), (61, false, 50), (62, false, 50),
+    (70, false, 60), (72, false, 61), (75, false, 63), (80, false, 70), (86, false, 71), (87, false, 74),
+    (89, false, 78), (90, false, 78), (90, true, 80), (100, false, 86), (100, true, 86), (103, false, 88),
+    (120, false, 87), (121, false, 88),
+];
+
+impl Arch {
+    pub const fn sm(sm: u32) -> Arch {
+        Arch { sm, specific: false }
+    }
+
+    /// The least `.version` for this `.target`, times ten.
+    pub fn ptx_version(self) -> u32 {
+        let mut known = ARCHITECTURES.iter().filter(|row| (row.0, row.1) <= (self.sm, self.specific));
+        known.next_back().map_or(ARCHITECTURES[0].2, |row| row.2)
+    }
+}
+
+impl fmt::Display for Arch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "sm_{}{}", self.sm, if self.specific { "a" } else { "" })
+    }
+}
+
+impl FromStr for Arch {
+    type Err = String;
+
+    fn from_str(word: &str) -> Result<Arch, String> {
+        let all = ARCHITECTURES.iter().map(|&(sm, specific, _)| Arch { sm, specific });
+        let listed = || all.clone().map(|arch| arch.to_string()).collect::<Vec<_>>().join(", ");
+        all.clone().find(|arch| arch.to_string() == word).ok_or_else(|| format!("expected one of {}", listed()))
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct EmitOptions {
+    /// `None` for the lowest that the code needs.
+    pub arch: Option<Arch>,
+    pub fast_math: bool,
+    /// Whether PTX entries state their block size.
+    pub launch_bounds: bool,
+    /// Skips the passes that only make the code better.
+    pub unoptimized: bool,
+}
+
+/// Text in which every line knows its source op.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Listing {
+    text: String,
+    origins: Vec<Option<Span>>,
+}
+
+impl Listing {
+    /// Adds one line, which must hold no line break. `origin` is the [`crate::ir::Op::span`] that it was made for.
+    pub fn line(&mut self, origin: Option<Span>, text: impl fmt::Display) {
+        use fmt::Write;
+        let _ = writeln!(self.text, "{text}");
+        self.origins.push(origin);
+    }
+
+    pub fn append(&mut self, other: &Listing) {
+        self.text += &other.text;
+        self.origins.extend(&other.origins);
+    }
+
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    pub fn lines(&self) -> impl Iterator<Item = (Option<Span>, &str)> {
+        self.origins.iter().copied().zip(self.text.split_terminator('\n'))
+    }
+}
+
+/// What a link step needs to know of the source.
+pub(crate) struct SourceInfo<'a> {
+    /// Without folders, so that an output does not depend on how the path was spelled. Any text.
+    pub(crate) file_name: &'a str,
+    /// The line and column of a span, from 1.
+    pub(crate) position: &'a (dyn Fn(Span) -> (u32, u32) + Sync),
+}

@@ -1,0 +1,6 @@
+//! Runs Choir IR: kernels on the CPU or through CUDA, and shaders as native code under a rasterizer.
+//!
+//! This crate serves the `choir` and `choir-lsp` programs.
+
+pub mod kernel;
+pub mod shader;

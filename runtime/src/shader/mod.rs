@@ -1,0 +1,1 @@
+//! Runs vertex and fragment stages.

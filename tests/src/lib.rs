@@ -1,0 +1,6 @@
+//! What the end-to-end tests share.
+
+pub mod ptxas;
+mod tools;
+
+pub use tools::{Output, binary, choir, choir_in, example_files, project_root, scratch_file, wheel};
