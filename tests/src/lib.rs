@@ -1,6 +1,9 @@
 //! What the end-to-end tests share.
 
+pub mod launch;
 pub mod ptxas;
+pub mod random;
+pub mod samples;
 mod tools;
 
 pub use tools::{Output, binary, choir, choir_in, example_files, project_root, scratch_file, wheel};
