@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::diagnostic::Refusal;
-use crate::ir::{Function, Op, OpKind, RegionForm, Space, Type, Value};
+use crate::ir::{Function, Op, OpKind, RegionForm, Scope, Space, Type, Value};
 
 /// Every function has passed the verifier, has a body of one block, and holds only ops that are `executable`, on
 /// scalars, vectors, textures and memrefs of scalars or vectors. No call is recursive. An `scf.if` without results may
@@ -79,8 +79,11 @@ fn unsupported_op(function: &Function, op: &Op) -> Option<String> {
         OpKind::AtomicRmw | OpKind::AtomicCas if space(op.operands.len() - 2) == Space::Local => {
             "no target has atomics on local memory"
         }
-        OpKind::Barrier if op.payload::<crate::ir::Scope>() > crate::ir::Scope::Block => {
+        OpKind::Barrier if op.payload::<Scope>() > Scope::Block => {
             "no target has a barrier wider than a block"
+        }
+        OpKind::StageInput | OpKind::StageOutput if !function.kind.is_entry() => {
+            "a stage's inputs and outputs belong in the stage itself, not in a helper function"
         }
         OpKind::MmaSync if op.slots[0] == 0 => "the only shape that runs is 16x8x8",
         _ => return None,

@@ -124,20 +124,27 @@ pub struct Refusal {
     pub op: String,
     /// Reads after "cannot express `op`: ", as in "Metal has no f64".
     pub reason: String,
+    pub related: Option<(Span, String)>,
 }
 
 impl Refusal {
     pub fn of(op: &crate::ir::Op, reason: impl Into<String>) -> Refusal {
-        Refusal { span: op.span, op: op.name().to_owned(), reason: reason.into() }
+        Refusal { span: op.span, op: op.name().to_owned(), reason: reason.into(), related: None }
     }
 
     pub fn of_function(function: &crate::ir::Function, reason: impl Into<String>) -> Refusal {
-        Refusal { span: function.span, op: "func.func".to_owned(), reason: reason.into() }
+        Refusal { span: function.span, op: "func.func".to_owned(), reason: reason.into(), related: None }
+    }
+
+    /// Points to a second op that has a part in it.
+    pub fn because(self, span: Span, text: impl Into<String>) -> Refusal {
+        Refusal { related: Some((span, text.into())), ..self }
     }
 
     /// `target` is a name for people, such as "PTX".
     pub fn diagnostic(&self, target: &str) -> Diagnostic {
-        codes::REFUSED.at(self.span, format!("{target} cannot express `{}`: {}", excerpt(&self.op), self.reason))
+        let message = format!("{target} cannot express `{}`: {}", excerpt(&self.op), self.reason);
+        Diagnostic { related: self.related.iter().cloned().collect(), ..codes::REFUSED.at(self.span, message) }
     }
 }
 
