@@ -1,1 +1,117 @@
-//! Runs kernels.
+//! Runs kernels: on the CPU with a sanitizer, or through the CUDA driver.
+//!
+//! A kernel is compiled to flat `code` over registers that hold one value for each thread of a block. An instruction
+//! runs for every thread that stands at it, a warp to a vector loop (`exec`). Blocks are spread over the cores (`grid`).
+
+mod allocate;
+mod arith;
+mod arrays;
+mod buffer;
+mod code;
+mod compile;
+pub mod cuda;
+mod exec;
+mod findings;
+mod grid;
+mod lanes;
+mod launch;
+pub mod npy;
+mod sanitizer;
+
+use std::fmt;
+use std::num::NonZero;
+use std::sync::atomic::AtomicBool;
+
+use choir_compiler::diagnostic::{Diagnostic, Refusal};
+use choir_compiler::ir::{Name, Scalar, eval};
+use choir_compiler::{Program, Span};
+
+pub use arrays::dynamic_shared_bytes;
+pub use buffer::Buffer;
+pub use launch::{Argument, Launch, Parameter, Takes, parameters};
+
+/// Enough for millions of ops in each thread of a block, and reached within seconds.
+pub const DEFAULT_MAX_STEPS: u64 = 100_000_000;
+
+#[derive(Clone, Copy)]
+pub struct Options<'a> {
+    /// Whether to look for races, unwritten memory and pending copies. The other faults are always found.
+    pub sanitize: bool,
+    /// The most ops that the warps of one block may run, added up.
+    pub max_steps: u64,
+    /// How many blocks run at once.
+    pub workers: usize,
+    pub cancel: Option<&'a AtomicBool>,
+    /// Called many times a second on a long run, with the number of finished blocks and of all blocks.
+    pub progress: Option<&'a (dyn Fn(u64, u64) + Sync)>,
+    pub trace: Option<Trace<'a>>,
+}
+
+impl Default for Options<'_> {
+    fn default() -> Self {
+        let workers = std::thread::available_parallelism().map_or(1, NonZero::get);
+        Options { sanitize: true, max_steps: DEFAULT_MAX_STEPS, workers, cancel: None, progress: None, trace: None }
+    }
+}
+
+/// Follows one thread.
+#[derive(Clone, Copy)]
+pub struct Trace<'a> {
+    /// The thread's position in the grid, as `gpu.global_idx` gives it.
+    pub thread: [u32; 3],
+    /// Called at each op that gives the thread values, in the order in which it runs them.
+    pub visit: &'a (dyn Fn(Span, &[Traced]) + Sync),
+}
+
+/// A result of an op, or an argument of its region.
+#[derive(Clone, Debug)]
+pub struct Traced {
+    pub name: Name,
+    scalar: Scalar,
+    lanes: smallvec::SmallVec<[u64; 4]>,
+}
+
+impl fmt::Display for Traced {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let lanes: Vec<String> = self.lanes.iter().map(|&bits| eval::display(self.scalar, bits)).collect();
+        if let [only] = &lanes[..] { f.write_str(only) } else { write!(f, "[{}]", lanes.join(", ")) }
+    }
+}
+
+/// Why a kernel did not run.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Error {
+    Refused(Refusal),
+    /// The launch or an argument is wrong, or the device cannot be used.
+    Launch(String),
+    Cancelled,
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Error::Refused(refusal) => write!(f, "cannot run `{}`: {}", refusal.op, refusal.reason),
+            Error::Launch(message) => f.write_str(message),
+            Error::Cancelled => f.write_str("the run was cancelled"),
+        }
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// Runs a kernel on the CPU, changing its buffers in place, and gives what went wrong in it.
+///
+/// The run goes on after a fault: a load or arithmetic op without a result gives zero, and such a store is dropped.
+/// Only the step limit ends it early.
+pub fn run(
+    program: &Program,
+    launch: Launch,
+    arguments: &mut [Argument],
+    options: &Options,
+) -> Result<Vec<Diagnostic>, Error> {
+    launch::check(program, launch, arguments)?;
+    let traced = options.trace.map(|trace| launch.locate(trace.thread)).transpose()?;
+    let kernel = program.inlined().map_err(Error::Refused)?;
+    let code = compile::compile(&kernel, launch, arguments, traced.is_some()).map_err(Error::Refused)?;
+    grid::run(&exec::Run::new(&code, launch, arguments, options, traced))
+}

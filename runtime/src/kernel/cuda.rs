@@ -1,0 +1,118 @@
+//! Runs a kernel's PTX on an NVIDIA GPU, through a driver that is loaded only when asked for.
+
+use std::ffi::{CString, c_void};
+use std::time::Duration;
+
+use choir_compiler::Program;
+use choir_compiler::ir::eval;
+use cudarc::driver::result::{self as driver, DriverError};
+use cudarc::driver::sys::{self, CUevent_flags, CUfunction_attribute};
+
+use super::{Argument, Error, Launch, dynamic_shared_bytes, launch};
+
+/// A launch that asks for more dynamic shared memory than this has to say so first.
+const DEFAULT_SHARED_BYTES: u32 = 48 << 10;
+
+/// Where a kernel ran, and how long it took without its transfers.
+#[derive(Clone, Debug)]
+pub struct Timing {
+    pub device: String,
+    pub kernel: Duration,
+}
+
+/// Runs the entry of `program` out of `ptx` on the first GPU, changing its buffers in place.
+pub fn run(program: &Program, ptx: &str, launch: Launch, arguments: &mut [Argument]) -> Result<Timing, Error> {
+    launch::check(program, launch, arguments)?;
+    let kernel = program.inlined().map_err(Error::Refused)?;
+    let shared_bytes = u32::try_from(dynamic_shared_bytes(&kernel)).unwrap_or(u32::MAX);
+    let text = |text: &str| CString::new(text).map_err(|_| Error::Launch("the PTX holds a NUL byte".to_owned()));
+    let (ptx, name) = (text(ptx)?, text(&kernel.name)?);
+
+    // SAFETY: this only tries to load the library.
+    if !unsafe { sys::is_culib_present() } {
+        return Err(Error::Launch("no CUDA driver was found; install NVIDIA's, or use `--device cpu`".to_owned()));
+    }
+    let context = Context::open().map_err(failed("start"))?;
+    // SAFETY: the context is current, each handle comes from it, and each transfer has its allocation's size. The
+    // kernel takes one parameter for each argument, of at most the eight bytes that its slot has.
+    unsafe {
+        let module = driver::module::load_data(ptx.as_ptr().cast()).map_err(failed("load the PTX"))?;
+        let function = driver::module::get_function(module, name).map_err(failed("find the kernel"))?;
+        if shared_bytes > DEFAULT_SHARED_BYTES {
+            let attribute = CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+            driver::function::set_function_attribute(function, attribute, shared_bytes.try_into().unwrap_or(i32::MAX))
+                .map_err(failed("give the kernel its shared memory"))?;
+        }
+        let mut slots = Vec::new();
+        for (argument, &parameter) in arguments.iter().zip(&kernel.region().args) {
+            slots.push(match argument {
+                // A narrow integer fills its 32-bit parameter, extended by its own sign.
+                Argument::Scalar(bits) => eval::to_int(kernel.values.scalar(parameter), *bits) as u64,
+                Argument::Buffer(buffer) => {
+                    let address =
+                        driver::malloc_sync(buffer.bytes().len().max(1)).map_err(failed("allocate a buffer"))?;
+                    driver::memcpy_htod_sync(address, buffer.bytes()).map_err(failed("upload a buffer"))?;
+                    address
+                }
+            });
+        }
+        let mut pointers: Vec<*mut c_void> = slots.iter_mut().map(|slot| std::ptr::from_mut(slot).cast()).collect();
+
+        let event = || driver::event::create(CUevent_flags::CU_EVENT_DEFAULT).map_err(failed("make a timer"));
+        let (start, end, stream) = (event()?, event()?, driver::stream::null());
+        let milliseconds = driver::event::record(start, stream)
+            .and_then(|()| {
+                driver::launch_kernel(
+                    function,
+                    launch.grid.into(),
+                    launch.block.into(),
+                    shared_bytes,
+                    stream,
+                    &mut pointers,
+                )
+            })
+            .and_then(|()| driver::event::record(end, stream))
+            .and_then(|()| driver::event::synchronize(end))
+            .and_then(|()| driver::event::elapsed(start, end))
+            .map_err(failed("run the kernel"))?;
+
+        for (argument, &address) in arguments.iter_mut().zip(&slots) {
+            if let Argument::Buffer(buffer) = argument {
+                driver::memcpy_dtoh_sync(buffer.bytes_mut(), address).map_err(failed("download a buffer"))?;
+            }
+        }
+        let device = driver::device::get_name(context.0).map_err(failed("name the device"))?;
+        Ok(Timing { device, kernel: Duration::try_from_secs_f32(milliseconds / 1000.0).unwrap_or_default() })
+    }
+}
+
+fn failed(task: &str) -> impl Fn(DriverError) -> Error {
+    move |error| {
+        let cause = error.error_string().map_or_else(|_| "no reason given".into(), |text| text.to_string_lossy());
+        Error::Launch(format!("the CUDA driver cannot {task}: {cause} ({:?})", error.0))
+    }
+}
+
+/// The device's primary context. Releasing it frees the module, memory and events that were made in it.
+struct Context(sys::CUdevice);
+
+impl Context {
+    fn open() -> Result<Context, DriverError> {
+        driver::init()?;
+        let device = driver::device::get(0)?;
+        // SAFETY: the driver has just given the device, and then its context.
+        unsafe {
+            let handle = driver::primary_ctx::retain(device)?;
+            let context = Context(device);
+            driver::ctx::set_current(handle)?;
+            Ok(context)
+        }
+    }
+}
+
+impl Drop for Context {
+    fn drop(&mut self) {
+        // SAFETY: `open` retained it. If this fails there is nothing left to do.
+        let _ = unsafe { driver::primary_ctx::release(self.0) };
+    }
+}

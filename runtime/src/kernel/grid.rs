@@ -1,0 +1,199 @@
+//! Spreads the blocks of a launch over worker threads.
+//!
+//! A worker runs its block to the end. If the kernel has a loop that may wait, the worker lends every other turn to a
+//! guest, a suspended block or a new one, so that whichever block is waited for gets to run.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use choir_compiler::diagnostic::Diagnostic;
+
+use super::Error;
+use super::code::{Action, Spin};
+use super::exec::{Block, Pause, Run};
+use super::findings::Findings;
+
+/// The steps of one turn: some milliseconds.
+const TURN: u64 = 1 << 18;
+/// What a turn spent waiting counts as at least, so that a deadlock meets the step limit as soon as an endless loop.
+const LEAST_TURN: u64 = 256;
+/// The memory that suspended blocks may take.
+const SUSPENDED_BYTES: usize = 1 << 30;
+
+pub(super) fn run(run: &Run) -> Result<Vec<Diagnostic>, Error> {
+    let blocks = u64::from(run.launch.blocks());
+    let workers = run.options.workers.clamp(1, blocks as usize);
+    let may_wait = run.code.has(|action| matches!(action, Action::Repeat { spin, .. } if *spin != Spin::Never));
+    let grid = Grid {
+        run,
+        blocks,
+        may_wait,
+        // Neighbours share cache lines and locks. But a block that is waited for must not lie idle in a batch.
+        batch: if may_wait { 1 } else { (blocks / workers as u64 / 16).clamp(1, 64) },
+        most_suspended: (SUSPENDED_BYTES / run.bytes_per_block()).max(1),
+        started: AtomicU64::new(0),
+        finished: AtomicU64::new(0),
+        progress: AtomicU64::new(0),
+        stopped: AtomicBool::new(false),
+        suspended: Mutex::default(),
+    };
+    let work = || Worker { grid: &grid, batch: 0..0, spare: None, unreported: 0, findings: Findings::default() }.work();
+    let findings = std::thread::scope(|scope| {
+        let others: Vec<_> = (1..workers).map(|_| scope.spawn(work)).collect();
+        let own = work();
+        let joined =
+            others.into_iter().map(|other| other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+        joined.fold(own, Findings::merge)
+    });
+    if grid.is_cancelled() { Err(Error::Cancelled) } else { Ok(findings.into_diagnostics()) }
+}
+
+struct Grid<'a> {
+    run: &'a Run<'a>,
+    blocks: u64,
+    may_wait: bool,
+    batch: u64,
+    most_suspended: usize,
+    started: AtomicU64,
+    finished: AtomicU64,
+    /// Counts the turns that did more than wait.
+    progress: AtomicU64,
+    /// Set at the step limit.
+    stopped: AtomicBool,
+    suspended: Mutex<Suspended<'a>>,
+}
+
+#[derive(Default)]
+struct Suspended<'a> {
+    tasks: VecDeque<Box<Task<'a>>>,
+    /// Guest turns since a guest finished or new blocks were let in.
+    fruitless_turns: usize,
+    /// How many new blocks are to come before the suspended ones get another turn.
+    newcomers: usize,
+}
+
+struct Task<'a> {
+    block: Block<'a>,
+    /// The steps spent waiting since [`Grid::progress`] last moved from `progress`. They count toward the limit only
+    /// until it moves, as how long a block waits is up to the schedule.
+    waited: u64,
+    progress: u64,
+}
+
+impl<'a> Grid<'a> {
+    fn is_cancelled(&self) -> bool {
+        self.run.options.cancel.is_some_and(|cancel| cancel.load(Relaxed))
+    }
+
+    fn goes_on(&self) -> bool {
+        !self.stopped.load(Relaxed) && !self.is_cancelled()
+    }
+
+    fn suspended(&self) -> MutexGuard<'_, Suspended<'a>> {
+        self.suspended.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+struct Worker<'g, 'a> {
+    grid: &'g Grid<'a>,
+    batch: Range<u64>,
+    /// A finished block, whose memory the next one takes over.
+    spare: Option<Box<Task<'a>>>,
+    /// Steps since progress was last shown.
+    unreported: u64,
+    findings: Findings,
+}
+
+impl<'a> Worker<'_, 'a> {
+    fn work(mut self) -> Findings {
+        let grid = self.grid;
+        let oldest = || if grid.may_wait { grid.suspended().tasks.pop_front() } else { None };
+        while grid.goes_on()
+            && let Some(mut task) = oldest().or_else(|| self.start())
+        {
+            while self.turn(&mut task) != Pause::Finished {
+                if !grid.goes_on() {
+                    return self.findings;
+                }
+                if grid.may_wait {
+                    self.lend();
+                }
+            }
+            self.spare = Some(task);
+        }
+        self.findings
+    }
+
+    fn start(&mut self) -> Option<Box<Task<'a>>> {
+        let grid = self.grid;
+        if self.batch.is_empty() {
+            let first = grid.started.fetch_add(grid.batch, Relaxed);
+            self.batch = first..grid.blocks.min(first + grid.batch);
+        }
+        let number = self.batch.next()?;
+        let new = || Box::new(Task { block: Block::new(grid.run), waited: 0, progress: 0 });
+        let mut task = self.spare.take().unwrap_or_else(new);
+        task.block.start(number as u32);
+        task.waited = 0;
+        Some(task)
+    }
+
+    fn turn(&mut self, task: &mut Task) -> Pause {
+        let (grid, options, before) = (self.grid, self.grid.run.options, task.block.steps);
+        let pause = task.block.resume(options.max_steps.min(before + TURN), &mut self.findings);
+        let taken = (task.block.steps - before).max(LEAST_TURN);
+        if pause == (Pause::Waiting { moved: false }) {
+            let progress = grid.progress.load(Relaxed);
+            let earlier = if std::mem::replace(&mut task.progress, progress) == progress { task.waited } else { 0 };
+            (task.waited, task.block.steps) = (earlier + taken, before);
+        } else if grid.may_wait {
+            task.waited = 0;
+            grid.progress.fetch_add(1, Relaxed);
+        }
+        if pause == Pause::Finished {
+            grid.finished.fetch_add(1, Relaxed);
+        } else if task.block.steps + task.waited > options.max_steps && !grid.stopped.swap(true, Relaxed) {
+            task.block.report_step_limit(&mut self.findings);
+        }
+        self.unreported += taken;
+        if let Some(show) = options.progress.filter(|_| self.unreported >= TURN) {
+            self.unreported = 0;
+            show(grid.finished.load(Relaxed), grid.blocks);
+        }
+        pause
+    }
+
+    /// Gives a guest one turn.
+    fn lend(&mut self) {
+        let Some(mut guest) = self.guest() else { return std::thread::yield_now() };
+        let pause = self.turn(&mut guest);
+        let mut suspended = self.grid.suspended();
+        if pause == Pause::Finished {
+            (suspended.fruitless_turns, suspended.newcomers) = (0, 0);
+            self.spare = Some(guest);
+        } else {
+            suspended.tasks.push_back(guest);
+        }
+    }
+
+    /// New blocks come in only after each suspended one has had a turn in vain, and then half as many again: few are
+    /// started without need, and a wait for all of them takes few rounds.
+    fn guest(&mut self) -> Option<Box<Task<'a>>> {
+        let grid = self.grid;
+        let mut suspended = grid.suspended();
+        let count = suspended.tasks.len();
+        if suspended.fruitless_turns >= count {
+            (suspended.fruitless_turns, suspended.newcomers) = (0, count / 2 + 1);
+        }
+        if suspended.newcomers > 0 && count < grid.most_suspended && grid.started.load(Relaxed) < grid.blocks {
+            suspended.newcomers -= 1;
+            drop(suspended);
+            return self.start();
+        }
+        suspended.fruitless_turns += 1;
+        suspended.tasks.pop_front()
+    }
+}
