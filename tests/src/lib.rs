@@ -1,6 +1,8 @@
 //! What the end-to-end tests share.
 
 pub mod launch;
+pub mod metal;
+pub mod ptx;
 pub mod ptxas;
 pub mod random;
 pub mod samples;
