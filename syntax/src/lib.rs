@@ -1,1 +1,23 @@
+//! Choir IR text as a lossless rowan tree, with a view of it and a formatter. It knows no op and no database.
+//!
+//! Any text gives a tree whose text is the input. This crate serves the `choir` and `choir-lsp` programs.
 
+mod additions;
+mod format;
+mod kind;
+pub mod lines;
+pub mod literal;
+mod parser;
+pub mod view;
+
+pub use additions::additions;
+pub use format::{format, format_edits};
+pub use kind::{Choir, SyntaxElement, SyntaxKind, SyntaxNode, SyntaxToken};
+pub use parser::{MAX_NESTING, Parse, Part, SyntaxError, parse, parse_part, starts_op_named};
+pub use rowan::{TextRange, TextSize};
+
+/// The range of two byte offsets. Files are small enough for 32 bits.
+#[inline]
+pub fn range(start: usize, end: usize) -> TextRange {
+    TextRange::new((start as u32).into(), (end as u32).into())
+}
