@@ -79,9 +79,7 @@ fn unsupported_op(function: &Function, op: &Op) -> Option<String> {
         OpKind::AtomicRmw | OpKind::AtomicCas if space(op.operands.len() - 2) == Space::Local => {
             "no target has atomics on local memory"
         }
-        OpKind::Barrier if op.payload::<Scope>() > Scope::Block => {
-            "no target has a barrier wider than a block"
-        }
+        OpKind::Barrier if op.payload::<Scope>() > Scope::Block => "no target has a barrier wider than a block",
         OpKind::StageInput | OpKind::StageOutput if !function.kind.is_entry() => {
             "a stage's inputs and outputs belong in the stage itself, not in a helper function"
         }

@@ -139,5 +139,5 @@ pub(crate) struct SourceInfo<'a> {
     /// Without folders, so that an output does not depend on how the path was spelled. Any text.
     pub(crate) file_name: &'a str,
     /// The line and column of a span, from 1.
-    pub(crate) position: &'a (dyn Fn(Span) -> (u32, u32) + Sync),
+    pub(crate) position: &'a dyn Fn(Span) -> (u32, u32),
 }

@@ -224,6 +224,14 @@ impl Class {
 }
 
 impl Admits {
+    pub(crate) const ALL: [Admits; 5] =
+        [Admits::All, Admits::Kernels, Admits::Stages, Admits::Vertex, Admits::Fragment];
+
+    /// Its member of a set of classes.
+    pub(crate) fn bit(self) -> u8 {
+        1 << self as u8
+    }
+
     /// Whether an entry of this kind may reach the op. A helper function is judged by the entries that reach it.
     pub fn allows(self, kind: FunctionKind) -> bool {
         match self {
@@ -298,6 +306,17 @@ impl OpDef {
             let _ = write!(text, " -> {}", list(self.results));
         }
         text
+    }
+
+    /// Markdown: the prose, then what the signature leaves out.
+    pub fn description(&self) -> String {
+        let mut facts: Vec<String> = self.type_rule().into_iter().collect();
+        for attr in self.attrs.iter().filter(|attr| !attr.kind.words().is_empty()) {
+            facts.push(format!("`{}` is one of `{}`.", attr.key.word(), attr.kind.words().join("`, `")));
+        }
+        facts.extend((self.admits != Admits::All).then(|| format!("Only in {}.", self.admits.description())));
+        facts.extend((!self.executable && self.regions.1 == 0).then(|| "No target runs it.".to_owned()));
+        format!("{}\n\n{}", self.doc, facts.join(" ")).trim_end().to_owned()
     }
 
     /// What `T` or `element` stands for in [`Self::signature`].

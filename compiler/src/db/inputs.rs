@@ -1,0 +1,138 @@
+//! The inputs of the database.
+
+use std::ops::{Deref, Range};
+use std::sync::Arc;
+
+use choir_syntax::Part;
+use salsa::Database;
+
+use crate::diagnostic::Code;
+use crate::{EmitOptions, ItemId, Target};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Level {
+    Allow,
+    Warn,
+    Deny,
+}
+
+/// What flags and `choir.toml` decide.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Settings {
+    /// The targets whose refusals are errors.
+    pub targets: Vec<Target>,
+    pub emit: EmitOptions,
+    /// Whether additions to upstream's grammar are errors.
+    pub strict: bool,
+    /// The block size of kernels that have no comment to give one.
+    pub block: Option<[u32; 3]>,
+    pub lints: Vec<(&'static Code, Level)>,
+}
+
+/// A slice of a shared buffer, so that loading a file does not copy it chunk by chunk.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Text {
+    pub(super) buffer: Arc<String>,
+    pub(super) range: Range<usize>,
+}
+
+impl Deref for Text {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.buffer[self.range.clone()]
+    }
+}
+
+#[salsa::input]
+pub(super) struct Config {
+    pub(super) settings: Settings,
+}
+
+#[salsa::input]
+pub(super) struct Chunk {
+    #[returns(copy)]
+    pub(super) id: ItemId,
+    #[returns(deref)]
+    pub(super) text: Text,
+    #[returns(copy)]
+    pub(super) part: Part,
+    #[returns(copy)]
+    pub(super) config: Config,
+}
+
+/// Where a chunk starts. Every chunk starts a line.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Start {
+    pub(super) offset: u32,
+    pub(super) line: u32,
+}
+
+#[salsa::input]
+pub(super) struct File {
+    pub(super) name: String,
+    #[returns(copy)]
+    pub(super) config: Config,
+    #[returns(deref)]
+    pub(super) chunks: Vec<Chunk>,
+    /// One for each chunk, and one for the end of the text. Only presentation reads it, since most edits change it.
+    #[returns(deref)]
+    pub(super) starts: Vec<Start>,
+    /// Where the file's bytes first were not UTF-8.
+    #[returns(copy)]
+    pub(super) first_replaced: Option<u32>,
+}
+
+/// What is parsed and verified as one.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, salsa::Supertype)]
+pub(super) enum Item {
+    Chunk(Chunk),
+    /// A file whose shape its chunks cannot tell.
+    Whole(File),
+}
+
+pub(super) const WHOLE: ItemId = ItemId(0);
+
+impl Item {
+    pub(super) fn id(self, db: &dyn Database) -> ItemId {
+        match self {
+            Item::Chunk(chunk) => chunk.id(db),
+            Item::Whole(_) => WHOLE,
+        }
+    }
+
+    pub(super) fn text(self, db: &dyn Database) -> &str {
+        match self {
+            Item::Chunk(chunk) => chunk.text(db),
+            Item::Whole(file) => joined_text(db, file),
+        }
+    }
+
+    pub(super) fn part(self, db: &dyn Database) -> Part {
+        match self {
+            Item::Chunk(chunk) => chunk.part(db),
+            Item::Whole(_) => Part::Whole,
+        }
+    }
+
+    pub(super) fn settings(self, db: &dyn Database) -> &Settings {
+        match self {
+            Item::Chunk(chunk) => chunk.config(db).settings(db),
+            Item::Whole(file) => file.config(db).settings(db),
+        }
+    }
+}
+
+#[salsa::tracked(returns(deref))]
+fn joined_text(db: &dyn Database, file: File) -> String {
+    file.chunks(db).iter().map(|chunk| chunk.text(db)).collect()
+}
+
+#[salsa::db]
+#[derive(Clone, Default)]
+pub(super) struct Db {
+    pub(super) storage: salsa::Storage<Self>,
+}
+
+#[salsa::db]
+impl Database for Db {}

@@ -1,0 +1,20 @@
+//! One source file as a salsa database. Commands and editors ask the same queries, so they cannot disagree.
+//!
+//! A file is cut into chunks, usually one function each, and each chunk is an input. Nothing refers across files, so
+//! each has a database of its own: an edit cancels only its readers, and closing it frees everything.
+
+mod analysis;
+mod check;
+mod emit;
+mod inputs;
+mod source;
+mod split;
+mod strict;
+#[cfg(test)]
+mod tests;
+mod text;
+
+pub use analysis::{Analysis, Cancelled, ItemInfo};
+pub use emit::{Output, Unavailable};
+pub use inputs::{Level, Settings};
+pub use source::{MAX_FILE_BYTES, Source};

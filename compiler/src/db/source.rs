@@ -1,0 +1,176 @@
+//! The side of a file's database that changes it.
+
+use std::ops::{Deref, Range};
+use std::sync::Arc;
+
+use choir_syntax::{Part, lines};
+use rayon::prelude::*;
+use salsa::Setter;
+
+use super::inputs::{Chunk, Config, Db, File, Settings, Start, Text};
+use super::{Analysis, split};
+use crate::ItemId;
+
+/// The largest text that a [`Source`] takes. Callers refuse anything larger.
+pub const MAX_FILE_BYTES: usize = 512 << 20;
+
+/// A source file, which answers as an [`Analysis`]. A change cancels the queries running on its snapshots, and waits
+/// until all of those are dropped.
+pub struct Source {
+    analysis: Analysis,
+    /// Salsa never frees an input, so those of deleted functions are used again.
+    spare: Vec<Chunk>,
+    created: u32,
+}
+
+impl Deref for Source {
+    type Target = Analysis;
+
+    fn deref(&self) -> &Analysis {
+        &self.analysis
+    }
+}
+
+impl Source {
+    /// `name` is the file's name without folders, for line information in outputs.
+    pub fn new(name: &str, text: impl Into<String>) -> Source {
+        Source::with_settings(name, text.into(), Settings::default())
+    }
+
+    pub fn with_settings(name: &str, text: String, settings: Settings) -> Source {
+        Source::in_database(Db::default(), name, text, settings, None)
+    }
+
+    /// Bytes that are not UTF-8 are replaced, with one warning.
+    pub fn from_bytes(name: &str, bytes: Vec<u8>, settings: Settings) -> Source {
+        let (text, replaced) = match String::from_utf8(bytes) {
+            Ok(text) => (text, None),
+            Err(error) => {
+                (String::from_utf8_lossy(error.as_bytes()).into_owned(), Some(error.utf8_error().valid_up_to() as u32))
+            }
+        };
+        Source::in_database(Db::default(), name, text, settings, replaced)
+    }
+
+    pub(super) fn in_database(db: Db, name: &str, text: String, settings: Settings, replaced: Option<u32>) -> Source {
+        let config = Config::new(&db, settings);
+        let file = File::new(&db, name.to_owned(), config, Vec::new(), vec![Start::default()], replaced);
+        let mut source = Source { analysis: Analysis { db, file }, spare: Vec::new(), created: 0 };
+        source.splice(0..0, text);
+        source
+    }
+
+    /// A view for another thread.
+    pub fn snapshot(&self) -> Analysis {
+        self.analysis.clone()
+    }
+
+    pub fn set_settings(&mut self, settings: Settings) {
+        let Analysis { db, file } = &mut self.analysis;
+        if *file.config(db).settings(db) != settings {
+            file.config(db).set_settings(db).to(settings);
+        }
+    }
+
+    pub fn set_text(&mut self, text: String) {
+        self.splice(0..self.file.chunks(&self.db).len(), text);
+    }
+
+    /// Replaces a range of bytes, which must lie on character boundaries within the text.
+    pub fn edit(&mut self, range: Range<usize>, replacement: &str) {
+        let (chunks, starts) = (self.file.chunks(&self.db), self.file.starts(&self.db));
+        // An edit can move a boundary on either side, so the neighbours are cut anew too.
+        let touched = self.chunk_at(range.start).saturating_sub(1)..chunks.len().min(self.chunk_at(range.end) + 2);
+        let mut text: String = chunks[touched.clone()].iter().map(|chunk| chunk.text(&self.db)).collect();
+        let base = starts[touched.start].offset as usize;
+        text.replace_range(range.start - base..range.end - base, replacement);
+        self.splice(touched, text);
+    }
+
+    /// Puts the chunks of `text` in place of those at `replaced`, leaving the inputs of unchanged ones alone.
+    fn splice(&mut self, replaced: Range<usize>, text: String) {
+        let (db, file) = (&self.analysis.db, self.analysis.file);
+        let (old_chunks, old_starts) = (file.chunks(db).to_vec(), file.starts(db));
+        let cuts: Vec<usize> = [0].into_iter().chain(split::boundaries(&text)).chain([text.len()]).collect();
+        let piece = |n: usize| &text[cuts[n]..cuts[n + 1]];
+        let (old, count) = (&old_chunks[replaced.clone()], cuts.len() - 1);
+        let starts = restarted(old_starts, replaced.clone(), &text, &cuts);
+
+        let common = old.len().min(count);
+        let head = (0..common).take_while(|&n| old[n].text(db) == piece(n)).count();
+        let tail = (1..=common - head).take_while(|&n| old[old.len() - n].text(db) == piece(count - n)).count();
+        let mut chunks = old_chunks[..replaced.start + head].to_vec();
+        let mut reusable = old[head..old.len() - tail].iter().copied();
+        let total = old_chunks.len() - old.len() + count;
+        let (buffer, first_load) = (Arc::new(text), old_chunks.is_empty());
+        for n in head..count - tail {
+            let mut text = Text { buffer: buffer.clone(), range: cuts[n]..cuts[n + 1] };
+            if !first_load {
+                // Or each edit would keep a copy of its neighbours alive.
+                text = Text { range: 0..text.len(), buffer: Arc::new(String::from(&*text)) };
+            }
+            chunks.push(self.chunk(reusable.next(), text, part_at(chunks.len(), total)));
+        }
+        chunks.extend(&old_chunks[replaced.end - tail..]);
+
+        let db = &mut self.analysis.db;
+        for chunk in reusable {
+            chunk.set_text(db).to(Text::default());
+            self.spare.push(chunk);
+        }
+        if chunks != old_chunks {
+            for (position, chunk) in chunks.iter().enumerate() {
+                if chunk.part(db) != part_at(position, total) {
+                    chunk.set_part(db).to(part_at(position, total));
+                }
+            }
+            file.set_chunks(db).to(chunks);
+        }
+        file.set_starts(db).to(starts);
+        if !first_load && file.first_replaced(db).is_some() {
+            file.set_first_replaced(db).to(None);
+        }
+    }
+
+    fn chunk(&mut self, reusable: Option<Chunk>, text: Text, part: Part) -> Chunk {
+        let db = &mut self.analysis.db;
+        let Some(chunk) = reusable.or_else(|| self.spare.pop()) else {
+            self.created += 1;
+            return Chunk::new(db, ItemId(self.created), text, part, self.analysis.file.config(db));
+        };
+        if chunk.text(db) != &*text {
+            chunk.set_text(db).to(text);
+        }
+        chunk
+    }
+}
+
+fn part_at(position: usize, count: usize) -> Part {
+    match (position == 0, position + 1 == count) {
+        (true, true) => Part::Whole,
+        (true, false) => Part::First,
+        (false, false) => Part::Middle,
+        (false, true) => Part::Last,
+    }
+}
+
+/// `starts` with the pieces of `text` in place of the chunks at `replaced`.
+fn restarted(starts: &[Start], replaced: Range<usize>, text: &str, cuts: &[usize]) -> Vec<Start> {
+    let ends = |cut: &[usize]| lines::count_ends(&text[cut[0]..cut[1]]) as u32;
+    let line_ends: Vec<u32> = match cuts.len() {
+        ..256 => cuts.windows(2).map(ends).collect(),
+        _ => cuts.par_windows(2).map(ends).collect(),
+    };
+    let (mut new, base, old_end) = (starts[..=replaced.start].to_vec(), starts[replaced.start], starts[replaced.end]);
+    let mut end = base;
+    for (cut, lines) in cuts[1..].iter().zip(line_ends) {
+        end = Start { offset: base.offset + *cut as u32, line: end.line + lines };
+        new.push(end);
+    }
+    let moved = |start: &Start| Start {
+        offset: start.offset - old_end.offset + end.offset,
+        line: start.line - old_end.line + end.line,
+    };
+    new.extend(starts[replaced.end + 1..].iter().map(moved));
+    new
+}

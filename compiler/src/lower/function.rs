@@ -1,0 +1,182 @@
+//! Lowers a `func.func`, and gathers what the module must know of it.
+
+use std::sync::Arc;
+
+use choir_syntax::view::Node;
+use choir_syntax::{TextRange, TextSize};
+use rustc_hash::FxHashMap;
+
+use super::header::Rest;
+use super::{Lowering, Parent};
+use crate::comments;
+use crate::ir::{Attr, Function, Key, OpKind, Slots, Type};
+use crate::link::{Call, FunctionSummary, Signature};
+use crate::verify::{self, Header, Locations, Site, TypeList};
+
+#[derive(Default)]
+pub(super) struct Frame {
+    pub(super) function: Function,
+    /// Its position among the unit's functions.
+    pub(super) index: Option<u32>,
+    pub(super) returns: Vec<TypeList>,
+    /// Whether an op that we cannot judge encloses this point.
+    pub(super) in_foreign_region: bool,
+    /// The blocks of the current region, by the number in their label.
+    pub(super) labels: FxHashMap<u64, u32>,
+    summary: FunctionSummary,
+    locations: Locations,
+}
+
+impl Frame {
+    pub(super) fn outside() -> Frame {
+        Frame::default()
+    }
+
+    pub(super) fn in_function(&self) -> bool {
+        self.index.is_some() || self.in_foreign_region
+    }
+}
+
+impl<'a> Lowering<'a> {
+    /// Returns its position among the unit's functions.
+    pub(super) fn function(
+        &mut self,
+        node: Node<'a>,
+        header: &mut Header,
+        rest: &Rest<'a>,
+        parent: Parent,
+        sound: bool,
+    ) -> u32 {
+        let index = self.unit.functions.len();
+        self.unit.functions.push(Arc::default());
+        self.unit.summary.functions.push(FunctionSummary::default());
+        self.unit.extents.push(node.range());
+        let named = self.symbol_name(node, header);
+        self.unit.summary.hides_functions |= named.is_none();
+        let (name, name_range) = named.unwrap_or((String::new(), header.name));
+        let function = Function {
+            name,
+            kind: verify::function_kind(&header.written),
+            results: header.results.iter().map(|result| result.ty.clone()).collect(),
+            workgroup_size: header
+                .written
+                .get(Key::WorkgroupSize.word())
+                .and_then(Attr::payload)
+                .and_then(verify::extents),
+            commented_block: self.commented_block(node),
+            span: self.span(header.name),
+            written: Some(Arc::new(header.written.clone())),
+            ..Function::default()
+        };
+        let outer =
+            std::mem::replace(&mut self.frame, Frame { function, index: Some(index as u32), ..Frame::default() });
+        let declared = verify::declared_inputs(&header.written).filter(|_| sound).unwrap_or_default();
+        let mut bodies = rest
+            .regions
+            .iter()
+            .map(|&region| self.isolated(|this| this.region(region, Parent::Op(OpKind::Func, 0), &declared)))
+            .collect::<Vec<_>>()
+            .into_iter();
+        let (body, facts) = bodies.next().unzip();
+        let Frame { mut function, returns, summary, .. } = std::mem::replace(&mut self.frame, outer);
+
+        let site = Site { header, values: &self.frame.function.values, text: self.text, item: self.item };
+        let in_module = matches!(parent, Parent::Op(OpKind::Module | OpKind::GpuModule, _));
+        let params = sound.then(|| {
+            site.check_function(function.kind, facts.as_ref(), &returns, in_module, &mut self.unit.diagnostics)
+        });
+        let signature = params.flatten().map(|params| Signature { params, results: function.results.clone() });
+        function.params = match &body {
+            Some(body) => body.args.iter().map(|&arg| function.values.ty(arg).clone()).collect(),
+            None => declared,
+        };
+        function.body = body;
+        self.unit.summary.functions[index] = FunctionSummary {
+            name: function.name.clone(),
+            kind: function.kind,
+            name_span: self.span(name_range),
+            module: self.module,
+            is_symbol: in_module && !function.name.is_empty(),
+            signature,
+            ..summary
+        };
+        self.unit.functions[index] = Arc::new(function);
+        index as u32
+    }
+
+    /// The name and where it is spelled, found even in a header that is unreadable, so that its calls stay quiet.
+    fn symbol_name(&self, node: Node<'a>, header: &Header) -> Option<(String, TextRange)> {
+        let site = self.site(header);
+        match site.attribute(Key::SymName) {
+            Some((Attr::Dialect { payload: name, .. } | Attr::String(name), range)) if !header.broken => {
+                Some((name.clone(), site.payload_range(range)))
+            }
+            _ => {
+                let text = &self.text[TextRange::new(node.range().start(), header.end)];
+                let (name, _) = text.split_once("sym_name")?.1.split_once('"')?.1.split_once('"')?;
+                let start = TextSize::new((name.as_ptr() as usize - self.text.as_ptr() as usize) as u32);
+                Some((name.to_owned(), TextRange::at(start, TextSize::of(name))))
+            }
+        }
+    }
+
+    fn commented_block(&mut self, node: Node<'a>) -> Option<[u32; 3]> {
+        let directive = comments::above(self.text, node.range().start().into(), "block").next()?;
+        let size = comments::block_size(directive.arguments);
+        if let Err(message) = &size {
+            let span = self.span(directive.range);
+            self.report(
+                crate::diagnostic::codes::INVALID_DIRECTIVE.at(span, format!("this block size is ignored: {message}")),
+            );
+        }
+        size.ok()
+    }
+
+    /// Remembers that a misspelt `func.func` may have been meant to define a function.
+    pub(super) fn note_unreadable(&mut self, node: Node<'a>, header: &Header) {
+        if header.broken && header.kind == OpKind::Unknown {
+            self.unit.summary.hides_functions |= self.symbol_name(node, header).is_some();
+        }
+    }
+
+    /// Records what an op without mistakes means for its function.
+    #[inline]
+    pub(super) fn note(&mut self, header: &Header, slots: &mut Slots) {
+        self.frame.summary.classes |= header.kind.def().admits.bit();
+        match header.kind {
+            OpKind::Call => self.note_call(header, slots),
+            OpKind::Constant | OpKind::VecConstant => {
+                self.frame.summary.if_reached.extend(self.site(header).wide_index())
+            }
+            OpKind::StageInput | OpKind::StageOutput => {
+                let site = Site { header, values: &self.frame.function.values, text: self.text, item: self.item };
+                self.unit.diagnostics.extend(self.frame.locations.record(&site, slots[0]));
+            }
+            _ => {}
+        }
+    }
+
+    fn note_call(&mut self, header: &Header, slots: &mut Slots) {
+        let site = self.site(header);
+        let Some((Attr::Symbol(symbol), range)) = site.attribute(Key::Callee) else { return };
+        let typed = |ty: &Type, range| (ty.clone(), self.span(range));
+        let call = Call {
+            callee: symbol[1..].to_owned(),
+            op: self.span(header.name),
+            symbol: self.span(range),
+            arguments: header
+                .operands
+                .iter()
+                .map(|operand| typed(site.values.ty(operand.value), operand.range))
+                .collect(),
+            results: header.results.iter().map(|result| typed(&result.ty, result.range)).collect(),
+        };
+        slots[0] = self.frame.function.callees.len() as u64;
+        self.frame.function.callees.push(call.callee.clone());
+        match (self.frame.index, self.module) {
+            (Some(_), _) => self.frame.summary.calls.push(call),
+            (None, Some(module)) => self.unit.summary.module_calls.push((module, call)),
+            (None, None) => {}
+        }
+    }
+}

@@ -1,0 +1,130 @@
+//! Reads the header of an op or a block, for the verifier.
+
+use choir_syntax::view::{Element, Node, Token};
+use choir_syntax::{SyntaxKind as K, TextRange};
+use smallvec::SmallVec;
+
+use super::Lowering;
+use crate::diagnostic::{closest, codes, excerpt};
+use crate::dialect::DIALECTS;
+use crate::ir::{Attr, OpKind, Type};
+use crate::verify::{Header, Typed};
+
+/// The parts of an op that only lowering needs.
+#[derive(Default)]
+pub(super) struct Rest<'a> {
+    pub(super) results: SmallVec<[Token<'a>; 2]>,
+    pub(super) successors: Vec<Token<'a>>,
+    pub(super) regions: SmallVec<[Node<'a>; 2]>,
+}
+
+impl<'a> Lowering<'a> {
+    #[inline]
+    pub(super) fn read_header(&mut self, node: Node<'a>, header: &mut Header, rest: &mut Rest<'a>) {
+        let mut name = None;
+        let mut operands: SmallVec<[Token<'a>; 4]> = SmallVec::new();
+        let (mut error, first_diagnostic) = (None, self.unit.diagnostics.len());
+        for element in node.elements() {
+            match element {
+                Element::Token(token) => match token.kind {
+                    K::Blank | K::Newline | K::Comment => continue,
+                    K::Value if name.is_none() => rest.results.push(token),
+                    K::Value => operands.push(token),
+                    K::OpName => name = Some(token),
+                    K::LParen => header.parens = token.range,
+                    K::RParen => header.parens = header.parens.cover(token.range),
+                    K::Label => rest.successors.push(token),
+                    K::Type => header.results.push(Typed { ty: self.ty(token), range: token.range }),
+                    _ => {}
+                },
+                Element::Node(child) => match child.kind() {
+                    K::Region => {
+                        rest.regions.push(child);
+                        continue;
+                    }
+                    K::Properties => self.read_property(child, header),
+                    K::Dict => self.read_dictionary(child, header),
+                    _ => error = Some(child),
+                },
+            }
+            header.end = element.range().end();
+        }
+        header.broken = error.is_some();
+        if header.broken {
+            // A half-typed line has one error, and the parser has reported it.
+            self.unit.diagnostics.truncate(first_diagnostic);
+        }
+        for token in operands {
+            header.operands.push(self.resolve(token, header.broken));
+        }
+        header.name = name.map_or(TextRange::empty(node.range().start()), |name| name.range);
+        header.kind = name.and_then(|name| OpKind::from_name(name.text)).unwrap_or(OpKind::Unknown);
+        match (error, name) {
+            (Some(error), _) => {
+                self.salvage(error);
+                name.into_iter().for_each(|name| self.excuse(name.text));
+            }
+            (None, Some(name)) if header.kind == OpKind::Unknown => self.unknown_op(name, header),
+            _ => {}
+        }
+    }
+
+    fn read_property(&mut self, node: Node<'a>, header: &mut Header) {
+        if let Some(value) = node.attributes().next() {
+            header.written.property = Some(self.attribute(value));
+            header.property = value.range();
+        }
+    }
+
+    fn read_dictionary(&mut self, node: Node<'a>, header: &mut Header) {
+        header.dictionary = Some(node.range());
+        for entry in node.nodes(K::Entry) {
+            let (Some(key), value) = (entry.tokens(K::Key).next(), entry.attributes().next()) else { continue };
+            header
+                .written
+                .entries
+                .push((key.text.to_owned(), value.map_or(Attr::Error, |value| self.attribute(value))));
+            header.entries.push((key.range, value.map_or(key.range, Element::range)));
+        }
+    }
+
+    #[cold]
+    fn unknown_op(&mut self, name: Token<'a>, header: &mut Header) {
+        header.written.name = Some(name.text.to_owned());
+        let (dialect, stem) = name.text.split_once('.').unwrap_or(("", name.text));
+        if !dialect.is_empty() && !DIALECTS.contains(&dialect) {
+            return self.note_foreign_dialect(dialect, name.range);
+        }
+        header.broken = true;
+        let names = || OpKind::all().map(OpKind::name);
+        let suggestion = closest(name.text, names().filter(|known| known.starts_with(dialect)))
+            .or_else(|| names().find(|known| known.split_once('.').is_some_and(|(_, known)| known == stem)));
+        let span = self.span(name.range);
+        let found = codes::UNKNOWN_OP.at(span, format!("unknown op `{}`", excerpt(name.text)));
+        self.report(found.suggest(span, suggestion));
+    }
+
+    /// The label and arguments of a block, and whether they are all readable.
+    pub(super) fn read_label(&mut self, block: Node<'a>) -> (TextRange, Vec<(Token<'a>, Typed)>, bool) {
+        let (mut range, mut args) = (TextRange::empty(block.range().start()), Vec::<(Token<'a>, Typed)>::new());
+        for element in block.elements() {
+            match element {
+                Element::Node(op) if op.kind() == K::Op => break,
+                Element::Node(error) => {
+                    self.salvage(error);
+                    return (range, args, false);
+                }
+                Element::Token(token) if token.kind.is_trivia() => {}
+                Element::Token(token) => {
+                    range = range.cover(token.range);
+                    match (token.kind, args.last_mut()) {
+                        (K::Value, _) => args.push((token, Typed { ty: Type::Error, range: token.range })),
+                        (K::Type, Some(last)) => last.1 = Typed { ty: self.ty(token), range: token.range },
+                        _ => {}
+                    }
+                }
+            }
+        }
+        (range, args, true)
+    }
+}

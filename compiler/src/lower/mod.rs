@@ -1,0 +1,147 @@
+//! From the syntax tree of one item to its IR. Names are resolved and each op is verified in the same walk, because
+//! a check's time goes to visiting ops.
+
+mod attribute;
+mod function;
+mod header;
+mod names;
+mod op;
+mod types;
+mod unit;
+
+use choir_syntax::view::Element;
+use choir_syntax::{Parse, Part, SyntaxKind, TextRange};
+use rustc_hash::FxHashMap;
+
+pub(crate) use types::decimal;
+pub use unit::{Definition, Unit, Use};
+
+use crate::diagnostic::{Diagnostic, codes};
+use crate::ir::{Function, OpKind, Region, Type};
+use crate::{ItemId, Span};
+
+struct Lowering<'a> {
+    text: &'a str,
+    item: ItemId,
+    part: Part,
+    unit: Unit,
+    names: names::Names<'a>,
+    /// The function being built, or the holder of what lies outside all functions.
+    frame: function::Frame,
+    /// The module whose functions a call here can name.
+    module: Option<u32>,
+    /// Modules met so far, not counting the one whose entries are emitted.
+    other_modules: u32,
+    has_main_module: bool,
+    parsed_types: FxHashMap<&'a str, Type>,
+    /// Whether an op may have successors, which few files do.
+    has_arrow: bool,
+}
+
+/// What a block lies in.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Parent {
+    Root,
+    /// An op's kind, `Unknown` if it is unreadable, and which of its regions.
+    Op(OpKind, usize),
+}
+
+pub(crate) fn lower(text: &str, parse: &Parse, part: Part, item: ItemId) -> Unit {
+    let within_module = matches!(part, Part::Middle | Part::Last);
+    let mut lowering = Lowering {
+        text,
+        item,
+        part,
+        unit: Unit::default(),
+        names: names::Names::default(),
+        frame: function::Frame::outside(),
+        module: within_module.then_some(crate::link::MAIN_MODULE),
+        other_modules: 0,
+        has_main_module: within_module,
+        parsed_types: FxHashMap::default(),
+        has_arrow: memchr::memmem::find(text.as_bytes(), b"->").is_some(),
+    };
+    if parse.too_deep {
+        lowering.unit.summary.hides_functions = true;
+    } else {
+        lowering.root(parse, if within_module { Parent::Op(OpKind::Module, 0) } else { Parent::Root });
+    }
+    if parse.structure_guessed {
+        let structural = [codes::MISSING_TERMINATOR, codes::MISPLACED_TERMINATOR, codes::VALUE_OUT_OF_SCOPE];
+        let uncertain = [codes::DUPLICATE_VALUE, codes::REGION_SHAPE, codes::UNDEFINED_VALUE];
+        lowering.unit.diagnostics.retain(|found| !structural.contains(&found.code) && !uncertain.contains(&found.code));
+    }
+    lowering.syntax_errors(parse);
+    lowering.unit.finish()
+}
+
+/// The functions of built-in Choir IR.
+pub(crate) fn library(text: &str) -> Vec<Function> {
+    let unit = lower(text, &choir_syntax::parse(text), Part::Whole, ItemId::default());
+    if let Some(error) = unit.diagnostics.iter().find(|found| found.is_error()) {
+        let line = choir_syntax::lines::count_ends(&text[..error.span.range.start().into()]) + 1;
+        panic!("built-in Choir IR, line {line}: {}", error.message);
+    }
+    unit.functions.into_iter().map(std::sync::Arc::unwrap_or_clone).collect()
+}
+
+impl<'a> Lowering<'a> {
+    fn root(&mut self, parse: &'a Parse, parent: Parent) {
+        let mut ops = Vec::new();
+        for element in parse.view().elements() {
+            let Element::Node(node) = element else { continue };
+            let scope = self.names.open();
+            ops.push(self.op(node, parent).0);
+            // Each top-level op has its own names.
+            if parent == Parent::Root {
+                self.close_scope(scope, node.range());
+                self.names.forget_all();
+            }
+        }
+        self.close_scope(0, parse.view().range());
+        let opens_module = matches!(&ops[..], [op] if self.opens_plain_module(op, parse));
+        self.unit.summary.no_module_opens = self.part == Part::First && !opens_module;
+        self.unit.summary.needs_whole_file |= !parse.braces_fit && parse.brace_balance == 0;
+        self.unit.summary.brace_balance = parse.brace_balance;
+        self.frame.function.body = Some(Region::new(&[], ops));
+        self.unit.outside = std::mem::take(&mut self.frame.function);
+    }
+
+    /// Whether the functions that follow this first part are ops of its one block.
+    fn opens_plain_module(&self, op: &crate::ir::Op, parse: &Parse) -> bool {
+        let regions = parse.view().nodes(SyntaxKind::Op).flat_map(|op| op.nodes(SyntaxKind::Region));
+        let blocks = regions.flat_map(|region| region.nodes(SyntaxKind::Block)).count();
+        let no_args = op.regions.iter().all(|region| region.args.is_empty());
+        self.has_main_module && parse.braces_fit && op.regions.len() == 1 && blocks == 1 && no_args
+    }
+
+    fn syntax_errors(&mut self, parse: &Parse) {
+        let only_last = if parse.too_deep { parse.errors.len() - 1 } else { 0 };
+        for error in &parse.errors[only_last..] {
+            let code = if parse.too_deep { codes::TOO_DEEP } else { codes::SYNTAX };
+            let mut found = code.at(self.span(error.range), &error.message);
+            if let Some((range, text)) = error.related {
+                found = found.related(self.span(range), text);
+            }
+            if let Some((range, text)) = &error.fix {
+                let title = match (range.is_empty(), text.trim()) {
+                    (true, text) => format!("Insert `{text}`"),
+                    (false, "") => "Remove this".to_owned(),
+                    (false, text) => format!("Change to `{text}`"),
+                };
+                found = found.fix(title, vec![(self.span(*range), text.clone())]);
+            }
+            self.report(found);
+        }
+    }
+
+    #[inline]
+    fn span(&self, range: TextRange) -> Span {
+        Span { item: self.item, range }
+    }
+
+    #[cold]
+    fn report(&mut self, diagnostic: Diagnostic) {
+        self.unit.diagnostics.push(diagnostic);
+    }
+}

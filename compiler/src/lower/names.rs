@@ -1,0 +1,228 @@
+//! Resolves the names of values. A name is visible from its definition to the end of its region.
+
+use std::sync::Arc;
+
+use choir_syntax::view::{Node, Token};
+use choir_syntax::{SyntaxKind, TextRange, TextSize};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::{Definition, Lowering, Use};
+use crate::diagnostic::{closest, codes, excerpt};
+use crate::ir::{Name, Type, Value};
+use crate::verify::Operand;
+
+/// How many of the latest values "did you mean" considers, and for how many errors of an item.
+const SUGGESTION_WINDOW: usize = 200;
+
+/// `%007` and `%7` are one name.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Spelling<'a> {
+    Number(u64),
+    Word(&'a str),
+}
+
+impl<'a> Spelling<'a> {
+    #[inline]
+    fn of(token: &'a str) -> Self {
+        let name = token.strip_prefix('%').unwrap_or(token);
+        name.parse().map_or(Spelling::Word(name), Spelling::Number)
+    }
+}
+
+/// What resolution knows of a definition.
+struct State<'a> {
+    spelling: Spelling<'a>,
+    open: bool,
+    /// Which function or module body it lies in; their values do not reach each other.
+    island: u32,
+    /// The definition that a wrong redefinition hides.
+    hides: Option<u32>,
+    constant: Option<u64>,
+}
+
+#[derive(Default)]
+pub(super) struct Names<'a> {
+    latest: FxHashMap<Spelling<'a>, u32>,
+    /// Parallel to the unit's definitions.
+    states: Vec<State<'a>>,
+    visible: Vec<u32>,
+    pub(super) island: u32,
+    pub(super) islands: u32,
+    /// Names that an unreadable line may have been meant to define.
+    excused: FxHashSet<Spelling<'a>>,
+    /// Set inside a block whose arguments are lost.
+    pub(super) excuse_all: bool,
+    /// Undefined names, with the errors that a later definition would explain.
+    awaited: FxHashMap<(u32, Spelling<'a>), Vec<usize>>,
+}
+
+impl<'a> Names<'a> {
+    pub(super) fn open(&self) -> usize {
+        self.visible.len()
+    }
+
+    pub(super) fn forget_all(&mut self) {
+        self.latest = FxHashMap::default();
+    }
+
+    /// Notes that the latest definition is of a constant.
+    pub(super) fn set_constant(&mut self, bits: u64) {
+        if let Some(state) = self.states.last_mut() {
+            state.constant = Some(bits);
+        }
+    }
+}
+
+impl<'a> Lowering<'a> {
+    /// Ends the scope of what was defined since [`Names::open`] gave `mark`.
+    pub(super) fn close_scope(&mut self, mark: usize, region: TextRange) {
+        for index in self.names.visible.drain(mark..) {
+            let state = &mut self.names.states[index as usize];
+            state.open = false;
+            if let Some(hidden) = state.hides {
+                self.names.latest.insert(state.spelling, hidden);
+            }
+            let scope = &mut self.unit.definitions[index as usize].scope;
+            *scope = TextRange::new(scope.start(), region.end().max(scope.start()));
+        }
+    }
+
+    /// A value that no later op can name.
+    #[inline]
+    pub(super) fn declare(&mut self, token: Token<'a>, ty: Type, visible_from: TextSize) -> Value {
+        let spelling = Spelling::of(token.text);
+        let name = match spelling {
+            Spelling::Number(number) => Name::Number(number),
+            Spelling::Word(word) => Name::Word(Arc::new(word.to_owned())),
+        };
+        let value = self.frame.function.values.add_named(ty, name);
+        let (scope, function) = (TextRange::empty(visible_from), self.frame.index);
+        self.unit.definitions.push(Definition { range: token.range, scope, function, value });
+        self.names.states.push(State { spelling, open: false, island: self.names.island, hides: None, constant: None });
+        value
+    }
+
+    #[inline]
+    pub(super) fn define(&mut self, token: Token<'a>, ty: Type, visible_from: TextSize) -> Value {
+        let index = self.unit.definitions.len();
+        let value = self.declare(token, ty, visible_from);
+        let spelling = self.names.states[index].spelling;
+        self.names.states[index].open = true;
+        self.names.visible.push(index as u32);
+        let earlier = self.names.latest.insert(spelling, index as u32);
+        if let Some(earlier) = earlier.filter(|&earlier| self.names.states[earlier as usize].open) {
+            self.redefined(token, index, earlier);
+        }
+        if !self.names.awaited.is_empty() {
+            self.explain_early_uses(token, spelling);
+        }
+        value
+    }
+
+    #[cold]
+    fn redefined(&mut self, token: Token<'a>, index: usize, earlier: u32) {
+        self.names.states[index].hides = Some(earlier);
+        // Later uses may mean either definition.
+        self.frame.function.values.set_type(self.unit.definitions[index].value, Type::Error);
+        let first = self.span(self.unit.definitions[earlier as usize].range);
+        let found = codes::DUPLICATE_VALUE
+            .at(self.span(token.range), format!("`{}` is already defined", excerpt(token.text)))
+            .label("defined again here")
+            .related(first, "first defined here")
+            .help("a value is defined once, and an inner region may not reuse an outer name");
+        self.report(found);
+    }
+
+    #[cold]
+    fn explain_early_uses(&mut self, token: Token<'a>, spelling: Spelling<'a>) {
+        let span = self.span(token.range);
+        for index in self.names.awaited.remove(&(self.names.island, spelling)).unwrap_or_default() {
+            let found = &mut self.unit.diagnostics[index];
+            found.message = format!("`{}` is used before it is defined", excerpt(token.text));
+            found.fixes.clear();
+            let own = span.range.start() < found.span.range.start();
+            let note = if own { "a result is visible only after its op ends" } else { "defined later, here" };
+            found.related.push((span, note.to_owned()));
+        }
+    }
+
+    #[inline]
+    pub(super) fn resolve(&mut self, token: Token<'a>, quiet: bool) -> Operand {
+        let spelling = Spelling::of(token.text);
+        let found = self.names.latest.get(&spelling).copied();
+        if let Some(index) = found {
+            let (state, definition) = (&self.names.states[index as usize], &self.unit.definitions[index as usize]);
+            if state.open && state.island == self.names.island {
+                self.unit.uses.push(Use { range: token.range, definition: index });
+                let (value, defined) = (definition.value, definition.range);
+                return Operand { value, range: token.range, defined, constant: state.constant };
+            }
+        }
+        self.unresolved(token, spelling, found, quiet)
+    }
+
+    #[cold]
+    fn unresolved(&mut self, token: Token<'a>, spelling: Spelling<'a>, found: Option<u32>, quiet: bool) -> Operand {
+        let (span, name, island) = (self.span(token.range), excerpt(token.text), self.names.island);
+        let state = |index: u32| &self.names.states[index as usize];
+        let found = found.filter(|&index| state(index).open || state(index).island == island);
+        self.unit.uses.extend(found.map(|definition| Use { range: token.range, definition }));
+        if quiet || self.names.excuse_all || self.names.excused.contains(&spelling) {
+            // The mistake is on another line, or was already reported for this one.
+        } else if let Some(index) = found {
+            let (message, help) = match state(index).open {
+                true => ("is defined outside this function or module", "pass it as an argument"),
+                false => ("is used after its region has ended", "yield it from the region, and use the op's result"),
+            };
+            let defined = self.span(self.unit.definitions[index as usize].range);
+            let found = codes::VALUE_OUT_OF_SCOPE.at(span, format!("`{name}` {message}"));
+            self.report(found.label("not visible here").related(defined, "defined here").help(help));
+        } else {
+            let suggestion = self.similar_name(spelling);
+            self.names.awaited.entry((island, spelling)).or_default().push(self.unit.diagnostics.len());
+            let found = codes::UNDEFINED_VALUE.at(span, format!("`{name}` is not defined"));
+            self.report(found.label("not defined at this point").suggest(span, suggestion));
+        }
+        let value = self.frame.function.values.add(Type::Error);
+        Operand { value, range: token.range, defined: token.range, constant: None }
+    }
+
+    fn similar_name(&self, spelling: Spelling<'a>) -> Option<String> {
+        let Spelling::Word(typed) = spelling else { return None };
+        let window = if self.unit.diagnostics.len() < SUGGESTION_WINDOW { SUGGESTION_WINDOW } else { 0 };
+        let states = self.names.visible.iter().rev().take(window).map(|&index| &self.names.states[index as usize]);
+        let words = states.filter_map(|state| match state.spelling {
+            Spelling::Word(word) if state.island == self.names.island => Some(word),
+            _ => None,
+        });
+        closest(typed, words).map(|word| format!("%{word}"))
+    }
+
+    /// Links the values in the unreadable rest of a header to their definitions, and excuses those that have none.
+    #[cold]
+    pub(super) fn salvage(&mut self, error: Node<'a>) {
+        error.walk_tokens(&mut |_, token| {
+            if token.kind == SyntaxKind::Value {
+                self.resolve(token, true);
+            }
+            if !token.kind.is_trivia() {
+                self.excuse(token.text);
+            }
+        });
+    }
+
+    pub(super) fn excuse(&mut self, name: &'a str) {
+        self.names.excused.insert(Spelling::of(name));
+    }
+
+    /// Runs `lower` on the body of a function or module.
+    pub(super) fn isolated<T>(&mut self, lower: impl FnOnce(&mut Self) -> T) -> T {
+        self.names.islands += 1;
+        let island = std::mem::replace(&mut self.names.island, self.names.islands);
+        let excused = std::mem::take(&mut self.names.excused);
+        let excuse_all = std::mem::take(&mut self.names.excuse_all);
+        let result = lower(self);
+        (self.names.island, self.names.excused, self.names.excuse_all) = (island, excused, excuse_all);
+        result
+    }
+}

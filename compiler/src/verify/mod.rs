@@ -1,0 +1,173 @@
+//! The rules that one op can break. What needs a whole module is in `link`.
+//!
+//! A mistake is reported on its own line only. So where several places disagree, the minority is blamed, and a value
+//! whose type is in doubt gets `Type::Error`, which fits everywhere.
+
+mod attributes;
+mod function;
+mod messages;
+mod regions;
+mod rules;
+mod stages;
+mod types;
+
+use choir_syntax::{TextRange, TextSize};
+use smallvec::SmallVec;
+
+pub(crate) use attributes::extents;
+pub(crate) use function::{declared_inputs, function_kind, input_attributes};
+pub(crate) use messages::{retype, shown};
+pub(crate) use regions::{BlockFacts, Ending, RegionFacts, TypeList, after_terminator};
+pub(crate) use stages::Locations;
+
+use crate::diagnostic::{Diagnostic, codes, counted};
+use crate::ir::{FunctionKind, OpKind, Slots, Type, Value, Values, Written};
+use crate::{ItemId, Span};
+
+type Checked<T = ()> = Result<T, Box<Diagnostic>>;
+
+pub(crate) struct Operand {
+    pub(crate) value: Value,
+    pub(crate) range: TextRange,
+    pub(crate) defined: TextRange,
+    pub(crate) constant: Option<u64>,
+}
+
+/// A type and where it is written.
+#[derive(Clone)]
+pub(crate) struct Typed {
+    pub(crate) ty: Type,
+    pub(crate) range: TextRange,
+}
+
+/// An op up to its regions, with where each part stands.
+pub(crate) struct Header {
+    pub(crate) kind: OpKind,
+    /// Whether it has a syntax error or a misspelt name.
+    pub(crate) broken: bool,
+    pub(crate) name: TextRange,
+    pub(crate) parens: TextRange,
+    pub(crate) operands: SmallVec<[Operand; 4]>,
+    pub(crate) results: SmallVec<[Typed; 2]>,
+    pub(crate) written: Written,
+    pub(crate) property: TextRange,
+    pub(crate) dictionary: Option<TextRange>,
+    /// The key and value of each of `written.entries`.
+    pub(crate) entries: SmallVec<[(TextRange, TextRange); 2]>,
+    pub(crate) end: TextSize,
+}
+
+impl Default for Header {
+    #[inline]
+    fn default() -> Header {
+        Header {
+            kind: OpKind::Unknown,
+            broken: false,
+            name: TextRange::default(),
+            parens: TextRange::default(),
+            operands: SmallVec::new(),
+            results: SmallVec::new(),
+            written: Written::default(),
+            property: TextRange::default(),
+            dictionary: None,
+            entries: SmallVec::new(),
+            end: TextSize::default(),
+        }
+    }
+}
+
+/// An op under judgement.
+#[derive(Clone, Copy)]
+pub(crate) struct Site<'a> {
+    pub(crate) header: &'a Header,
+    pub(crate) values: &'a Values,
+    pub(crate) text: &'a str,
+    pub(crate) item: ItemId,
+}
+
+impl Site<'_> {
+    /// Checks the header and decodes its attributes. Returns whether its result types can be relied on.
+    #[inline]
+    pub(crate) fn check(
+        &self,
+        within: FunctionKind,
+        regions: usize,
+        slots: &mut Slots,
+        out: &mut Vec<Diagnostic>,
+    ) -> bool {
+        let def = self.header.kind.def();
+        if self.header.kind == OpKind::Unknown {
+            return true;
+        }
+        let before = out.len();
+        if !def.admits.allows(within) {
+            out.push(crate::link::misplaced_op(self.span(self.header.name), self.header.kind, within));
+        }
+        out.extend(self.region_count(regions).err().map(|found| *found));
+        self.decode_attributes(slots, out);
+        let only_types_left = out.len() == before;
+        let typed = self.counts().and_then(|()| self.types());
+        let Err(found) = typed.and_then(|()| if only_types_left { self.rules(slots) } else { Ok(()) }) else {
+            return true;
+        };
+        // A mistake in one operand leaves the results as written, unless they take their type from it.
+        let in_operand = self.header.operands.iter().any(|operand| operand.range == found.span.range);
+        let trusted = in_operand && found.code == codes::TYPE_MISMATCH;
+        out.push(*found);
+        trusted
+    }
+
+    #[inline]
+    fn region_count(&self, found: usize) -> Checked {
+        let (least, most) = self.header.kind.def().regions;
+        if (least.into()..=most.into()).contains(&found) {
+            return Ok(());
+        }
+        let wanted = messages::count_range(least.into(), most.into(), "region");
+        let message = format!("`{}` takes {wanted}, found {found}", self.name());
+        Err(codes::REGION_SHAPE.at(self.span(self.header.name), message).into())
+    }
+
+    #[inline]
+    fn counts(&self) -> Checked {
+        let (header, def) = (self.header, self.header.kind.def());
+        let bounds = |slots: &[crate::dialect::Slot]| {
+            slots.iter().fold((0, 0usize), |(least, most), slot| {
+                (least + slot.count.least, most.saturating_add(slot.count.most))
+            })
+        };
+        let wrong = |slots, found: usize, verb: &str, noun: &str| {
+            let (least, most) = bounds(slots);
+            (found < least || found > most).then(|| {
+                format!(
+                    "`{}` {verb} {}, found {}",
+                    def.name,
+                    messages::count_range(least, most, noun),
+                    counted(found, noun)
+                )
+            })
+        };
+        let signature = || format!("its signature is `{}`", def.signature());
+        if let Some(message) = wrong(def.operands, header.operands.len(), "takes", "operand") {
+            return Err(codes::OPERAND_COUNT.at(self.span(header.parens), message).help(signature()).into());
+        }
+        if let Some(message) = wrong(def.results, header.results.len(), "gives", "result") {
+            return Err(codes::RESULT_COUNT.at(self.span(header.name), message).help(signature()).into());
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn span(&self, range: TextRange) -> Span {
+        Span { item: self.item, range }
+    }
+
+    fn name(&self) -> &'static str {
+        self.header.kind.name()
+    }
+
+    #[inline]
+    fn operand_type(&self, position: usize) -> &Type {
+        self.values.ty(self.header.operands[position].value)
+    }
+}
