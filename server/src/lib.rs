@@ -1,1 +1,13 @@
+//! The `choir` command and the `choir-lsp` language server.
 
+mod commands;
+mod lsp;
+mod project;
+mod report;
+
+pub use commands::main as choir_main;
+pub use lsp::main as lsp_main;
+
+/// Functions are parsed on all cores, each in many small allocations.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

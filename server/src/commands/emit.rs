@@ -1,0 +1,84 @@
+//! `choir emit`
+
+use std::path::{Path, PathBuf};
+
+use choir_compiler::{Arch, Listing, Target};
+
+use super::input::Input;
+use super::{Failure, Outcome, Status, terminal};
+use crate::report::Format;
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// A source file, or `-` for standard input
+    file: PathBuf,
+    #[arg(long, value_enum)]
+    target: Kind,
+    /// Emit only this entry
+    #[arg(long, value_name = "NAME")]
+    entry: Option<String>,
+    /// The NVIDIA architecture, such as sm_80 [default: the lowest that the code needs]
+    #[arg(long)]
+    arch: Option<Arch>,
+    /// Allow approximate instructions and fusing
+    #[arg(long)]
+    fast_math: bool,
+    /// State each kernel's block size in the PTX
+    #[arg(long)]
+    launch_bounds: bool,
+    /// Skip the optimizer
+    #[arg(long)]
+    no_opt: bool,
+    /// Write to this file instead of standard output
+    #[arg(short, long, value_name = "PATH")]
+    output: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum Kind {
+    /// The kernels, for NVIDIA GPUs
+    Ptx,
+    /// The kernels and stages in the Metal Shading Language
+    Msl,
+    /// Upstream Choir's canonical text
+    Choir,
+    /// Canonical text after the gpu-to-nvptx conversion
+    Nvptx,
+    /// Canonical text of the stages lowered to host functions
+    Host,
+}
+
+pub(super) fn run(args: &Args) -> Outcome {
+    let input = Input::open(&args.file, |settings| {
+        let emit = &mut settings.emit;
+        (emit.arch, emit.fast_math) = (args.arch.or(emit.arch), args.fast_math || emit.fast_math);
+        (emit.launch_bounds, emit.unoptimized) = (args.launch_bounds, args.no_opt);
+    })?;
+    input.require_no_errors(Format::Human)?;
+    let entry = args.entry.as_deref();
+    let listing = match args.target {
+        Kind::Ptx => entries(&input, entry, Target::Ptx, "kernel")?,
+        Kind::Msl => entries(&input, entry, Target::Msl, "kernel or stage")?,
+        Kind::Host => entries(&input, entry, Target::Host, "vertex or fragment stage")?,
+        Kind::Choir | Kind::Nvptx => whole_file(&input, args)?,
+    };
+    terminal::write(args.output.as_deref().unwrap_or(Path::new("-")), listing.text()).map(|()| Status::Fine)
+}
+
+fn entries(input: &Input, name: Option<&str>, target: Target, noun: &str) -> Result<Listing, Failure> {
+    let entries = input.entries(name, noun, |kind| target.applies_to(kind))?;
+    let output = input.source.output(target, &entries, input.source.settings().emit);
+    let refusals = output.missing.iter().flat_map(|(_, why)| why.diagnostics(target.title())).collect();
+    output
+        .listing
+        .filter(|_| output.missing.is_empty())
+        .ok_or_else(|| input.fail(Format::Human, &input.source.presented(refusals)))
+}
+
+fn whole_file(input: &Input, args: &Args) -> Result<Listing, Failure> {
+    if args.entry.is_some() {
+        return Err("--entry does not apply to this target, which prints the whole file".to_owned().into());
+    }
+    let listing = if args.target == Kind::Choir { input.source.canonical() } else { input.source.nvptx() };
+    listing.map_err(|errors| input.fail(Format::Human, &errors))
+}

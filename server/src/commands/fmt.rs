@@ -1,0 +1,50 @@
+//! `choir fmt`
+
+use std::path::PathBuf;
+
+use choir_compiler::diagnostic::codes;
+
+use super::batch::{self, Done};
+use super::input::Input;
+use super::{Outcome, Status};
+use crate::project::files;
+use crate::report::Format;
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// Files, folders, or `-` to print standard input formatted [default: the current folder]
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// Change nothing, and exit with 1 if a file would change
+    #[arg(long)]
+    check: bool,
+}
+
+pub(super) fn run(args: &Args) -> Outcome {
+    Ok(batch::each_file(&args.paths, |_| {}, |input| format(input, args.check))?.status)
+}
+
+fn format(input: &Input, check: bool) -> Done {
+    input.source.verify_in_parallel();
+    let mut obstacles = input.source.source_diagnostics();
+    obstacles.retain(|found| [codes::SYNTAX, codes::TOO_DEEP].contains(&found.code));
+    obstacles.extend(input.source.damage_from_rewriting());
+    let mut done = Done::with(input.render(Format::Human, &obstacles, Format::Human.default_limit()), &obstacles);
+    if !obstacles.is_empty() {
+        done.text.note(format_args!("{} was not formatted", input.shown()));
+        return done;
+    }
+    let text = input.source.text();
+    let formatted = choir_syntax::format(&text);
+    if check && formatted != text {
+        done.text.output(&format!("{} is not formatted\n", input.shown()));
+        done.status = Status::Findings;
+    } else if !check && input.is_stdin() {
+        done.text.output(&formatted);
+    } else if formatted != text
+        && let Err(error) = files::write(&input.path, formatted.as_bytes())
+    {
+        done.trouble(format_args!("cannot write {}: {error}", input.shown()));
+    }
+    done
+}

@@ -1,0 +1,108 @@
+//! The `choir` command.
+
+mod batch;
+mod build;
+mod check;
+mod emit;
+mod explain;
+mod fmt;
+mod input;
+pub(crate) mod render;
+pub(crate) mod report;
+pub(crate) mod run;
+mod terminal;
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+/// Checks, compiles, runs and formats Choir IR.
+///
+/// Exit status: 0 if all is well, 1 if the input has errors, 2 for wrong usage or a file that cannot be read or written.
+#[derive(Parser)]
+#[command(name = "choir", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Report every problem in the files
+    Check(check::Args),
+    /// Print one output of a file
+    Emit(emit::Args),
+    /// Write the same artifacts as a save in the editor
+    Build(build::Args),
+    /// Format files in place
+    Fmt(fmt::Args),
+    /// Run a kernel, by default on the CPU under the sanitizer
+    Run(run::Args),
+    /// Draw an image with the vertex and fragment stages
+    Render(render::Args),
+    /// Estimate the registers, shared memory and occupancy of each kernel
+    Report(report::Args),
+    /// Explain a diagnostic code or an op, or list all codes
+    Explain(explain::Args),
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+/// The exit status, from best to worst.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Status {
+    #[default]
+    Fine,
+    /// The input has errors, or a run found a fault.
+    Findings,
+    /// Wrong usage, or a file that cannot be read or written.
+    Trouble,
+}
+
+/// What ends a command early.
+#[derive(Debug)]
+pub(crate) enum Failure {
+    /// A message to print, for exit status 2.
+    Trouble(String),
+    /// Errors in the input that are already printed, for exit status 1.
+    Findings,
+}
+
+impl From<String> for Failure {
+    fn from(message: String) -> Failure {
+        Failure::Trouble(message)
+    }
+}
+
+pub(crate) type Outcome = Result<Status, Failure>;
+
+pub fn main() -> ExitCode {
+    let outcome = match Cli::parse().command {
+        Command::Check(args) => check::run(&args),
+        Command::Emit(args) => emit::run(&args),
+        Command::Build(args) => build::run(&args),
+        Command::Fmt(args) => fmt::run(&args),
+        Command::Run(args) => run::run(&args),
+        Command::Render(args) => render::run(&args),
+        Command::Report(args) => report::run(&args),
+        Command::Explain(args) => explain::run(&args),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "choir", &mut script);
+            terminal::print(script).map(|()| Status::Fine)
+        }
+    };
+    ExitCode::from(outcome.unwrap_or_else(Failure::reported) as u8)
+}
+
+impl Failure {
+    fn reported(self) -> Status {
+        match self {
+            Failure::Trouble(message) => {
+                terminal::error(message);
+                Status::Trouble
+            }
+            Failure::Findings => Status::Findings,
+        }
+    }
+}

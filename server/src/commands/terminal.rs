@@ -1,0 +1,49 @@
+//! Standard output and error. `println!` would panic on a closed pipe or a full disk.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::path::Path;
+
+use super::Failure;
+use crate::project::files;
+
+/// To standard output. A reader that has gone, as `head` does, is no failure: the command goes on to its own status.
+pub(super) fn print(bytes: impl AsRef<[u8]>) -> Result<(), Failure> {
+    let mut out = io::stdout().lock();
+    match out.write_all(bytes.as_ref()).and_then(|()| out.flush()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(format!("cannot write to standard output: {error}").into())
+        }
+        _ => Ok(()),
+    }
+}
+
+/// To a file in one step, or to standard output for `-`.
+pub(super) fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<(), Failure> {
+    if path == "-" {
+        return print(bytes);
+    }
+    files::write(path, bytes.as_ref())
+        .map(drop)
+        .map_err(|error| format!("cannot write {}: {error}", path.display()).into())
+}
+
+/// To standard error, without its colour codes unless that is a terminal and `NO_COLOR` is unset.
+pub(super) fn show(text: impl Display) {
+    let mut stream = anstream::AutoStream::new(Vec::new(), anstream::AutoStream::choice(&io::stderr()));
+    let _ = write!(stream, "{text}");
+    let _ = io::stderr().write_all(&stream.into_inner());
+}
+
+/// A line on standard error.
+pub(super) fn note(message: impl Display) {
+    show(format_args!("{message}\n"));
+}
+
+pub(super) fn warning(message: impl Display) {
+    note(format_args!("\x1b[33mwarning:\x1b[0m {message}"));
+}
+
+pub(super) fn error(message: impl Display) {
+    note(format_args!("\x1b[31merror:\x1b[0m {message}"));
+}

@@ -1,0 +1,5 @@
+//! The language server.
+
+pub fn main() -> std::process::ExitCode {
+    std::process::ExitCode::FAILURE
+}

@@ -1,0 +1,110 @@
+//! The files that a save or `choir build` writes for a source.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use choir_compiler::diagnostic::{Diagnostic, Severity};
+use choir_compiler::{Analysis, Target, manifest};
+
+use super::config::Config;
+use super::files;
+
+/// What the artifacts of a source should hold. Making it asks the database and touches no file; writing it is the reverse.
+pub(crate) struct Artifacts {
+    /// By extension; `None` where an old one must go.
+    contents: Vec<(&'static str, Option<String>)>,
+    /// Why entries are missing, as errors for the configured targets and as hints for the others.
+    pub(crate) refusals: Vec<Diagnostic>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Written {
+    /// All artifacts that the source now has.
+    pub(crate) current: Vec<PathBuf>,
+    /// Those among them that had to be written.
+    pub(crate) changed: Vec<PathBuf>,
+    pub(crate) removed: Vec<PathBuf>,
+}
+
+impl Artifacts {
+    /// `None` if the source has errors, and so keeps its last good artifacts.
+    pub(crate) fn of(analysis: &Analysis, config: &Config) -> Option<Artifacts> {
+        if analysis.source_diagnostics().iter().any(Diagnostic::is_error) {
+            return None;
+        }
+        let listed = |target: &Target| config.settings.targets.contains(target);
+        let wanted = Target::ALL.into_iter().filter(|target| !config.lists_targets || listed(target));
+        let output = |target| (target, analysis.output(target, &analysis.entries_for(target), config.settings.emit));
+        let outputs: Vec<_> = wanted.map(output).collect();
+        let mut refusals = Vec::new();
+        for (target, output) in &outputs {
+            let found = output.missing.iter().flat_map(|(_, why)| why.diagnostics(target.title()));
+            let severity = if listed(target) { Severity::Error } else { Severity::Info };
+            refusals.extend(found.map(|refusal| Diagnostic { severity, ..refusal }));
+        }
+        let text =
+            |target| Some(outputs.iter().find(|output| output.0 == target)?.1.listing.as_ref()?.text().to_owned());
+        let mut contents: Vec<_> = Target::ALL.into_iter().map(|target| (target.extension(), text(target))).collect();
+        contents.push(("json", analysis.entries().next().map(|_| manifest::manifest(analysis, &outputs))));
+        Some(Artifacts { contents, refusals: analysis.presented(refusals) })
+    }
+
+    /// `workspace` is the root if no `choir.toml` gives one and the source lies in it.
+    pub(crate) fn write(&self, source: &Path, config: &Config, workspace: Option<&Path>) -> Result<Written, String> {
+        let source = files::real_path(source);
+        let own_folder = source.parent().unwrap_or(Path::new("/"));
+        let workspace = workspace.and_then(|folder| folder.canonicalize().ok());
+        let roots = [config.folder.as_deref(), workspace.as_deref()];
+        let root = roots.into_iter().flatten().find(|root| own_folder.starts_with(root)).unwrap_or(own_folder);
+        let below = config.out_dir.join(own_folder.strip_prefix(root).unwrap_or(Path::new("")));
+        let create = self.contents.iter().any(|(_, text)| text.is_some());
+        let folder =
+            folder_within(root, &below, create).map_err(|error| cannot("write", &root.join(&below), &error))?;
+        // Another extension stays in the name, so that `a.txt` and `a.choir` do not share artifacts.
+        let is_choir = source.extension().is_some_and(|extension| extension == "choir");
+        let stem = if is_choir { source.file_stem() } else { source.file_name() }.unwrap_or_default();
+        let mut written = Written::default();
+        for (extension, text) in &self.contents {
+            let path = folder.join(OsString::from_iter([stem, ".".as_ref(), extension.as_ref()]));
+            match text {
+                Some(text) => {
+                    let changed =
+                        files::replace(&path, text.as_bytes()).map_err(|error| cannot("write", &path, &error))?;
+                    written.changed.extend(changed.then(|| path.clone()));
+                    written.current.push(path);
+                }
+                None => match fs::remove_file(&path) {
+                    Ok(()) => written.removed.push(path),
+                    Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+                    Err(error) => return Err(cannot("remove", &path, &error)),
+                },
+            }
+        }
+        Ok(written)
+    }
+}
+
+fn cannot(verb: &str, path: &Path, error: &io::Error) -> String {
+    format!("cannot {verb} {}: {error}", path.display())
+}
+
+/// `root/below`, gone into a step at a time, so that no link leads even a new folder outside the root.
+fn folder_within(root: &Path, below: &Path, create: bool) -> io::Result<PathBuf> {
+    let mut folder = root.to_owned();
+    for part in below {
+        folder.push(part);
+        match fs::symlink_metadata(&folder) {
+            Err(_) if create => fs::create_dir_all(&folder)?,
+            Ok(link) if link.is_symlink() && !folder.canonicalize()?.starts_with(root) => {
+                return Err(io::Error::other(format!(
+                    "{} is a link that leads outside {}",
+                    folder.display(),
+                    root.display()
+                )));
+            }
+            _ => {}
+        }
+    }
+    Ok(folder)
+}

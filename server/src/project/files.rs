@@ -1,0 +1,96 @@
+//! Finds and reads sources, and writes files so that a failure leaves the old one whole.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+
+use choir_compiler::MAX_FILE_BYTES;
+
+use super::config::Configs;
+
+/// A source file's bytes, unless there are too many.
+pub(crate) fn read_source(path: &Path) -> io::Result<Vec<u8>> {
+    let file = File::open(path)?;
+    let size = file.metadata()?.len();
+    read_limited(file, size)
+}
+
+pub(crate) fn read_limited(reader: impl Read, size: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    if size <= MAX_FILE_BYTES as u64 {
+        bytes.reserve_exact(size as usize + 1);
+        reader.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    }
+    if size.max(bytes.len() as u64) > MAX_FILE_BYTES as u64 {
+        let message = format!("it is larger than the limit of {} MiB", MAX_FILE_BYTES >> 20);
+        return Err(io::Error::new(io::ErrorKind::FileTooLarge, message));
+    }
+    Ok(bytes)
+}
+
+/// The `*.choir` files under a folder, sorted, without those that `.gitignore` names or that lie in an `out-dir`.
+pub(crate) fn sources_in(folder: &Path, configs: &Configs) -> Vec<Result<PathBuf, String>> {
+    let is_output = |path: &Path| {
+        let config = configs.governing(path.parent().unwrap_or(path));
+        let out_dir = config.as_ref().map(|config| &config.out_dir).ok();
+        let rooted = config.as_ref().ok().and_then(|config| config.folder.as_ref());
+        match (rooted, out_dir) {
+            (Some(root), Some(out_dir)) => {
+                real_path(path).starts_with(root.join(out_dir)) && root.join(out_dir) != *root
+            }
+            _ => path
+                .components()
+                .skip(folder.components().count())
+                .any(|part| part.as_os_str() == super::config::OUT_DIR),
+        }
+    };
+    let walk = ignore::WalkBuilder::new(folder).require_git(false).sort_by_file_name(Ord::cmp).build();
+    let found = walk.filter_map(|entry| match entry {
+        Ok(entry)
+            if entry.path().extension().is_some_and(|extension| extension == "choir") && !entry.path().is_dir() =>
+        {
+            (!is_output(entry.path())).then(|| Ok(entry.into_path()))
+        }
+        Ok(_) => None,
+        Err(error) => Some(Err(format!("cannot read {error}"))),
+    });
+    found.collect()
+}
+
+/// An absolute path through no linked folder. The file itself need not exist, and may be a link.
+pub(crate) fn real_path(path: &Path) -> PathBuf {
+    let absolute = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+    let resolved = absolute.parent().and_then(|folder| folder.canonicalize().ok()).zip(absolute.file_name());
+    resolved.map_or(absolute.clone(), |(folder, name)| folder.join(name))
+}
+
+/// Replaces a file in one step, keeping its permissions, and a symbolic link to it. A file that already has these
+/// contents is left untouched. Returns whether it was written.
+pub(crate) fn write(path: &Path, contents: &[u8]) -> io::Result<bool> {
+    match fs::metadata(path) {
+        // A pipe or a device, such as /dev/stdout, cannot be replaced.
+        Ok(existing) if !existing.is_file() => fs::write(path, contents).map(|()| true),
+        Ok(_) => replace(&path.canonicalize()?, contents),
+        Err(_) => replace(path, contents),
+    }
+}
+
+/// The same, but a symbolic link at `path` is replaced and not followed.
+pub(super) fn replace(path: &Path, contents: &[u8]) -> io::Result<bool> {
+    let existing = fs::symlink_metadata(path).ok().filter(fs::Metadata::is_file);
+    if existing.as_ref().is_some_and(|old| old.len() == contents.len() as u64) && fs::read(path)? == contents {
+        return Ok(false);
+    }
+    if existing.as_ref().is_some_and(|old| old.permissions().readonly()) {
+        return Err(io::Error::new(io::ErrorKind::PermissionDenied, "the file is read-only"));
+    }
+    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    // Opened by hand, so that a new file gets the usual permissions and not those of a private one.
+    let mut temporary = tempfile::Builder::new().prefix(".choir-").make_in(folder, |path| File::create_new(path))?;
+    temporary.as_file_mut().write_all(contents)?;
+    if let Some(old) = existing {
+        temporary.as_file().set_permissions(old.permissions())?;
+        temporary.as_file().sync_data()?;
+    }
+    temporary.persist(path).map(|_| true).map_err(|error| error.error)
+}
