@@ -1,25 +1,93 @@
-//! The host back end.
+//! Lowers vertex and fragment stages to plain functions over blocks of words, as laid out in [`layout`].
+//!
+//! | the IR has | a host function has |
+//! |---|---|
+//! | stage inputs, outputs, push constants, uniforms | loads and stores of f32 words, with bitcasts for integers |
+//! | textures | an i32 key, and calls to the host's sampler |
+//! | derivatives | the inputs of the whole quad, from which it computes the operand again |
+//! | a 32-bit `index` | u32, cast at memory ops |
+//! | gpu ops in helper functions | those functions inlined |
+
+mod admit;
+mod interface;
+pub mod layout;
+mod quad;
+mod rewrite;
+mod stage_ops;
+
+use rustc_hash::FxHashSet;
+
+pub use interface::{Interface, Member, Slot, check_pipeline, texture_key};
 
 use crate::diagnostic::Refusal;
+use crate::ir::Function;
 use crate::target::SourceInfo;
 use crate::{EmitOptions, Listing, Program};
 
+/// A stage that host lowering accepts, as one function without calls: what native code is made from.
+#[derive(Clone, Debug)]
+pub struct Stage {
+    pub function: Function,
+    pub interface: Interface,
+}
+
+impl Stage {
+    pub fn new(program: &Program) -> Result<Stage, Vec<Refusal>> {
+        accept(admit::program(program))?;
+        let function = program.inlined().map_err(|refusal| vec![refusal])?;
+        accept(admit::derivatives(&function))?;
+        Ok(Stage { function, interface: Interface::of(program) })
+    }
+
+    /// The host function. Its only callee is the sampler.
+    pub fn lowered(&self) -> Function {
+        stage_ops::stage(&self.function, &self.interface)
+    }
+}
+
+fn accept(refusals: Vec<Refusal>) -> Result<(), Vec<Refusal>> {
+    if refusals.is_empty() { Ok(()) } else { Err(refusals) }
+}
+
 /// The code of one entry, independent of the others.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Entry(Listing);
+pub(crate) struct Entry {
+    helpers: Vec<Function>,
+    stage: Function,
+    samples: bool,
+    listing: Listing,
+}
 
 impl Entry {
     /// The lines that a hover takes its slice from.
     pub(crate) fn listing(&self) -> &Listing {
-        &self.0
+        &self.listing
     }
 }
 
 pub(crate) fn emit(program: &Program, _options: EmitOptions) -> Result<Entry, Vec<Refusal>> {
-    Err(vec![Refusal::of_function(program.entry(), "this target is not available")])
+    let interface = Interface::of(program);
+    let helpers = &program.functions()[..program.functions().len() - 1];
+    let (helpers, stage) = if helpers.iter().all(|helper| admit::stands_alone(helper)) {
+        accept([admit::program(program), admit::derivatives(program.entry())].concat())?;
+        (helpers.iter().map(|helper| rewrite::helper(helper)).collect(), stage_ops::stage(program.entry(), &interface))
+    } else {
+        (Vec::new(), Stage::new(program)?.lowered())
+    };
+    let mut entry = Entry { helpers, stage, samples: interface.samples, listing: Listing::default() };
+    entry.listing = module(&[&entry]);
+    Ok(entry)
 }
 
 /// Joins entries into one output.
-pub(crate) fn link(_entries: &[&Entry], _options: EmitOptions, _source: &SourceInfo) -> Listing {
-    Listing::default()
+pub(crate) fn link(entries: &[&Entry], _options: EmitOptions, _source: &SourceInfo) -> Listing {
+    module(entries)
+}
+
+fn module(entries: &[&Entry]) -> Listing {
+    let sampler = entries.iter().any(|entry| entry.samples).then(stage_ops::sampler_declaration);
+    let mut seen = FxHashSet::default();
+    let helpers = entries.iter().flat_map(|entry| &entry.helpers).filter(|helper| seen.insert(&helper.name));
+    let functions: Vec<_> = sampler.iter().chain(helpers).chain(entries.iter().map(|entry| &entry.stage)).collect();
+    crate::print::module(&functions)
 }

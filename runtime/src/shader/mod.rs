@@ -1,1 +1,145 @@
-//! Runs vertex and fragment stages.
+//! Runs vertex and fragment stages as native code: under a rasterizer, or in an object file for the user's own.
+
+mod bind;
+mod header;
+mod image;
+mod native;
+mod preview;
+mod raster;
+mod scene;
+mod texture;
+
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use choir_compiler::Program;
+use choir_compiler::diagnostic::{Diagnostic, Refusal};
+use choir_compiler::host::Stage;
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+pub use image::{Image, check_size};
+pub use native::{Context, Lanes};
+pub use preview::{Picture, Preview};
+pub use scene::{Place, Scene, SceneProblem};
+
+/// Stages run here, so that a slow one holds up no other work, and a large one finds room for its frame.
+static POOL: LazyLock<ThreadPool> = LazyLock::new(|| {
+    let builder = ThreadPoolBuilder::new().stack_size(64 << 20).thread_name(|n| format!("shader-{n}"));
+    builder.build().expect("threads for the rasterizer")
+});
+
+#[derive(Debug)]
+pub enum Error {
+    /// Refusals, stages that do not fit together, or a fault while drawing.
+    Source(Vec<Diagnostic>),
+    Scene(SceneProblem),
+    /// Only a [`Preview`] gives this and the next.
+    Cancelled,
+    TimedOut,
+}
+
+impl From<SceneProblem> for Error {
+    fn from(problem: SceneProblem) -> Error {
+        Error::Scene(problem)
+    }
+}
+
+impl From<Box<Diagnostic>> for Error {
+    fn from(fault: Box<Diagnostic>) -> Error {
+        Error::Source(vec![*fault])
+    }
+}
+
+fn diagnostics(refusals: impl IntoIterator<Item = Refusal>) -> Vec<Diagnostic> {
+    refusals.into_iter().map(|refusal| refusal.diagnostic("native code")).collect()
+}
+
+fn refused(refusals: impl IntoIterator<Item = Refusal>) -> Error {
+    Error::Source(diagnostics(refusals))
+}
+
+/// Compiled draws, and the image that they go to.
+pub struct Renderer {
+    /// What is probably a slip in the scene, but has a meaning.
+    pub warnings: Vec<SceneProblem>,
+    passes: Vec<raster::Pass>,
+    target: raster::Target,
+}
+
+impl Renderer {
+    /// `stages` are those that the scene may name.
+    pub fn new(scene: &Scene, stages: &[Program]) -> Result<Renderer, Error> {
+        Renderer::bind(scene, stages, scene.size, &AtomicBool::new(false))
+    }
+
+    fn bind(scene: &Scene, stages: &[Program], size: [u32; 2], stop: &AtomicBool) -> Result<Renderer, Error> {
+        let mut binder = bind::Binder::new(stages);
+        let pass = |draw| if stop.load(Ordering::Relaxed) { Err(Error::Cancelled) } else { binder.pass(draw) };
+        let passes = POOL.install(|| scene.draws.iter().map(pass).collect::<Result<_, _>>())?;
+        Ok(Renderer { warnings: binder.warnings, passes, target: raster::Target::new(size, scene.clear) })
+    }
+
+    /// Covers the image with a fragment stage. `size` has passed [`check_size`].
+    pub fn without_scene(fragment: &Program, size: [u32; 2]) -> Result<Renderer, Error> {
+        let passes = vec![POOL.install(|| bind::whole_image(fragment))?];
+        Ok(Renderer { warnings: Vec::new(), passes, target: raster::Target::new(size, [0; 4]) })
+    }
+
+    /// Draws one frame, from the clear colour on.
+    pub fn draw(&mut self) -> Result<(), Error> {
+        self.draw_until(&AtomicBool::new(false))
+    }
+
+    fn draw_until(&mut self, stop: &AtomicBool) -> Result<(), Error> {
+        let drawn = POOL.install(|| self.target.draw(&self.passes, stop));
+        if stop.load(Ordering::Relaxed) { Err(Error::Cancelled) } else { Ok(drawn?) }
+    }
+
+    /// The last frame.
+    pub fn image(&self) -> Image {
+        self.target.image()
+    }
+}
+
+/// The form of a stage that the rasterizer runs, on its own, so that it can be compared with the host function.
+pub struct FourLanes(native::BlockCode);
+
+impl FourLanes {
+    /// Every texture is unbound.
+    pub fn new(stage: &Program) -> Result<FourLanes, Error> {
+        let stage = Stage::new(stage).map_err(refused)?;
+        let code = POOL.install(|| native::BlockCode::new(&stage, &texture::Textures::new()));
+        code.map(FourLanes).map_err(|refusal| refused([refusal]))
+    }
+
+    /// Four vertices, or the fragments of a quad, which all take the first one's flat inputs and facing.
+    pub fn run(&self, inputs: &Lanes, context: &Context) -> Result<Lanes, Error> {
+        let (mut outputs, stop) = ([[0; 4]; _], AtomicBool::new(false));
+        self.0.run(&mut native::Caller::new(context, &stop), (inputs, &mut outputs), |lane| format!("lane {lane}"))?;
+        Ok(outputs)
+    }
+}
+
+/// Host functions for a C linker.
+pub struct Object {
+    pub bytes: Vec<u8>,
+    pub header: String,
+}
+
+impl Object {
+    /// `stages` is not empty.
+    pub fn new(stages: &[Program]) -> Result<Object, Vec<Diagnostic>> {
+        let (mut accepted, mut refusals) = (Vec::new(), Vec::new());
+        for program in stages {
+            match Stage::new(program) {
+                Ok(stage) => accepted.push(stage),
+                Err(more) => refusals.extend(more),
+            }
+        }
+        if !refusals.is_empty() {
+            return Err(diagnostics(refusals));
+        }
+        let bytes = POOL.install(|| native::object::compile(&accepted)).map_err(diagnostics)?;
+        Ok(Object { bytes, header: header::write(&accepted) })
+    }
+}

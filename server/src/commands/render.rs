@@ -1,10 +1,138 @@
-//! `choir render`
+//! `choir render`, and the object file of `choir emit`.
 
-use super::Outcome;
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use choir_compiler::diagnostic::Severity;
+use choir_compiler::ir::FunctionKind;
+use choir_runtime::shader::{self, Error, Object, Renderer, Scene, SceneProblem};
+
+use super::input::Input;
+use super::{Failure, Outcome, Status, terminal};
+use crate::project::files;
+use crate::report::Format;
+
+const TARGET: &str = "native code";
+const STAGE: &str = "vertex or fragment stage";
+const SIZE_WITHOUT_SCENE: [u32; 2] = [512, 512];
 
 #[derive(clap::Args)]
-pub(super) struct Args {}
+pub(super) struct Args {
+    /// A source file, or `-` for standard input
+    file: PathBuf,
+    /// What to draw [default: a fragment stage over the whole image]
+    #[arg(long, value_name = "SCENE.toml")]
+    scene: Option<PathBuf>,
+    /// The image to write, or `-` for standard output
+    #[arg(short, long, value_name = "OUT.png")]
+    output: PathBuf,
+    /// The fragment stage to draw without a scene, if the file has several
+    #[arg(long, value_name = "NAME", conflicts_with = "scene")]
+    entry: Option<String>,
+    /// The size in pixels [default: the scene's, else 512x512]
+    #[arg(long, value_name = "WxH", value_parser = size)]
+    size: Option<[u32; 2]>,
+    /// Draw this many more frames, and print their median time
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    frames: Option<u32>,
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+}
 
-pub(super) fn run(_args: &Args) -> Outcome {
-    Err("this command is not available".to_owned().into())
+fn size(text: &str) -> Result<[u32; 2], String> {
+    let (width, height) = text.split_once(['x', ',']).unwrap_or((text, text));
+    let (Ok(width), Ok(height)) = (width.parse(), height.parse()) else {
+        return Err("expected a width and a height, as in 640x480".to_owned());
+    };
+    shader::check_size([width, height]).map(|()| [width, height])
+}
+
+pub(super) fn run(args: &Args) -> Outcome {
+    let overwrites = |input: &PathBuf| input != "-" && files::real_path(input) == files::real_path(&args.output);
+    if overwrites(&args.file) || args.scene.as_ref().is_some_and(overwrites) {
+        return Err(format!("the image would replace {}", args.output.display()).into());
+    }
+    let input = Input::open(&args.file, |_| ())?;
+    input.require_no_errors(args.format)?;
+    let mut renderer = match &args.scene {
+        Some(path) => with_scene(args, &input, path)?,
+        None => {
+            let entry = input.entry(args.entry.as_deref(), "fragment stage", |kind| kind == FunctionKind::Fragment)?;
+            let fragment = input.program(entry, TARGET, args.format)?;
+            let size = args.size.unwrap_or(SIZE_WITHOUT_SCENE);
+            Renderer::without_scene(fragment, size).map_err(|error| fail(args, &input, error))?
+        }
+    };
+    renderer.warnings.iter().try_for_each(|warning| report(args, Severity::Warning, warning))?;
+    let mut frame = || {
+        let start = Instant::now();
+        renderer.draw().map(|()| start.elapsed()).map_err(|error| fail(args, &input, error))
+    };
+    frame()?;
+    let mut times = (0..args.frames.unwrap_or(0)).map(|_| frame()).collect::<Result<Vec<_>, _>>()?;
+    terminal::write(&args.output, renderer.image().to_png())?;
+    times.sort();
+    if let Some(median) = times.get(times.len() / 2) {
+        terminal::note(format_args!("{:.3} ms a frame", 1000.0 * median.as_secs_f64()));
+    }
+    Ok(Status::Fine)
+}
+
+fn with_scene(args: &Args, input: &Input, path: &Path) -> Result<Renderer, Failure> {
+    let contents = files::read_source(path).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
+    let folder = path.parent().unwrap_or(Path::new(""));
+    let mut scene = Scene::parse(&contents, folder).map_err(|problem| fail(args, input, problem.into()))?;
+    scene.size = args.size.unwrap_or(scene.size);
+    let mut stages = Vec::new();
+    for entry in input.entries(None, STAGE, FunctionKind::is_stage)? {
+        match input.source.program_of(entry) {
+            Ok(program) => stages.push(program.clone()),
+            Err(why) if scene.stage_names().any(|name| name == input.source.summary(entry).name) => {
+                return Err(input.fail(args.format, &why.diagnostics(TARGET)));
+            }
+            Err(_) => {}
+        }
+    }
+    Renderer::new(&scene, &stages).map_err(|error| fail(args, input, error))
+}
+
+fn fail(args: &Args, input: &Input, error: Error) -> Failure {
+    match error {
+        Error::Source(diagnostics) => input.fail(args.format, &diagnostics),
+        Error::Scene(problem) if problem.unreadable => located(args, &problem).into(),
+        Error::Scene(problem) => report(args, Severity::Error, &problem).err().unwrap_or(Failure::Findings),
+        Error::Cancelled | Error::TimedOut => unreachable!("only a preview is stopped"),
+    }
+}
+
+fn scene_name(args: &Args) -> String {
+    args.scene.as_deref().unwrap_or(Path::new("")).display().to_string()
+}
+
+fn located(args: &Args, problem: &SceneProblem) -> String {
+    format!("{}:{}:{}: {problem}", scene_name(args), problem.place.line, problem.place.column)
+}
+
+fn report(args: &Args, severity: Severity, problem: &SceneProblem) -> Result<(), Failure> {
+    match (args.format, severity) {
+        (Format::Json, _) => {
+            let (line, column) = (problem.place.line, problem.place.column);
+            let record = serde_json::json!({
+                "file": scene_name(args), "severity": severity.word(), "code": "scene", "message": problem.to_string(),
+                "line": line, "column": column, "end_line": line, "end_column": column,
+            });
+            return terminal::print(format!("{record}\n"));
+        }
+        (_, Severity::Error) => terminal::error(located(args, problem)),
+        _ => terminal::warning(located(args, problem)),
+    }
+    Ok(())
+}
+
+/// The object file and C header of all stages, or of the one called `name`. Refusals are printed.
+pub(super) fn object(input: &Input, name: Option<&str>) -> Result<Object, Failure> {
+    let entries = input.entries(name, STAGE, FunctionKind::is_stage)?;
+    let stages = entries.into_iter().map(|entry| input.program(entry, TARGET, Format::Human).cloned());
+    let stages = stages.collect::<Result<Vec<_>, _>>()?;
+    Object::new(&stages).map_err(|refusals| input.fail(Format::Human, &input.source.presented(refusals)))
 }
