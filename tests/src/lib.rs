@@ -1,5 +1,6 @@
 //! What the end-to-end tests share.
 
+pub mod cpu;
 pub mod launch;
 pub mod metal;
 pub mod ptx;
@@ -8,4 +9,4 @@ pub mod random;
 pub mod samples;
 mod tools;
 
-pub use tools::{Output, binary, choir, choir_in, example_files, project_root, scratch_file, wheel};
+pub use tools::{Output, binary, choir, choir_in, example_files, located, project_root, scratch_file, wheel};

@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Once;
 
+use choir_compiler::Source;
+use choir_compiler::diagnostic::Diagnostic;
 use tempfile::TempDir;
 
 pub fn project_root() -> &'static Path {
@@ -100,4 +102,13 @@ pub fn wheel(name: &str, version: &str) -> PathBuf {
         fs::rename(partial.keep(), &folder).expect("a writable target folder");
     }
     folder
+}
+
+/// Diagnostics as `line:column: message`, one a line.
+pub fn located(source: &Source, diagnostics: &[Diagnostic]) -> String {
+    let line = |diagnostic: &Diagnostic| {
+        let (line, column) = source.position(diagnostic.span);
+        format!("{line}:{column}: {}\n", diagnostic.message)
+    };
+    diagnostics.iter().map(line).collect()
 }

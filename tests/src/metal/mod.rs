@@ -33,7 +33,10 @@ pub fn compile(command: &mut Command) {
 /// What macros cannot do: `threadgroup` is also an attribute, and makes an array one for all threads.
 fn as_cpp(line: &str) -> String {
     let declares_array = line.ends_with("];") && !line.contains('=');
-    let line = line.replace("[[threadgroup(0)]]", "").replace("(volatile ", "(");
+    // A C++ class, as `half` is here, cannot be copied from volatile memory.
+    let line = line
+        .replace("[[threadgroup(0)]]", "")
+        .replace("volatile ", if line.contains(" half") { "" } else { "volatile " });
     if declares_array { line.replacen("threadgroup ", "static ", 1) } else { line }
 }
 
@@ -87,9 +90,16 @@ pub struct Program {
 
 impl Program {
     #[track_caller]
-    pub fn build<'a>(files: impl IntoIterator<Item = &'a str>) -> Program {
+    pub fn build<'a>(files: impl IntoIterator<Item = &'a str>, flags: &[&str]) -> Program {
         let (folder, unit) = scratch_file("kernels.cpp", translation_unit(files));
-        compile(compiler().arg(unit).arg(support_folder().join("runner.cpp")).arg("-o").arg(folder.path().join("run")));
+        compile(
+            compiler()
+                .args(flags)
+                .arg(unit)
+                .arg(support_folder().join("runner.cpp"))
+                .arg("-o")
+                .arg(folder.path().join("run")),
+        );
         Program { folder }
     }
 

@@ -25,8 +25,10 @@ impl Writer<'_> {
         while count > 0 {
             count -= 1;
             let nests = self.frame.depth < DEEPEST && count > 0;
-            let inner = self.rng.usize(..=count.min(10));
-            match self.rng.u32(..32) {
+            let inner = self.rng.usize(..=count.min(16));
+            // Helpers get more control flow, since inlining must rebuild it around their returns.
+            let kinds = if self.frame.thread.is_none() && self.rng.bool() { 8 } else { 32 };
+            match self.rng.u32(..kinds) {
                 0..3 if nests => self.branch(inner),
                 3 | 4 if nests => self.counted_loop(inner),
                 5 if nests => self.while_loop(inner),
@@ -54,7 +56,7 @@ impl Writer<'_> {
         types.iter().map(|&ty| self.fresh(ty, false)).collect()
     }
 
-    /// Writes a block. `end` gives the name and operands of its terminator.
+    /// Writes a block. `end` gives the name and operands of its terminator, which a return may replace.
     fn block(
         &mut self,
         args: &[Value],
@@ -70,7 +72,11 @@ impl Writer<'_> {
         self.reveal(args);
         self.statements(count);
         self.observe_unused(outer.0 + args.len());
-        let (terminator, operands) = end(self);
+        let (mut terminator, mut operands) = end(self);
+        let odds = if args.is_empty() { 3 } else { 12 };
+        if let Some(types) = self.frame.returns.clone().filter(|_| self.one_in(odds)) {
+            (terminator, operands) = ("func.return", self.operands(&types));
+        }
         self.effect(terminator, &names(&operands), "");
         self.frame.depth -= 1;
         self.frame.values.truncate(outer.0);
@@ -110,11 +116,7 @@ impl Writer<'_> {
             if arm == 1 {
                 self.line("} {");
             }
-            let returned = self.frame.returns.clone().filter(|_| types.is_empty() && self.rng.bool());
-            self.block(&[], condition.uniform, count / arms, |writer| match returned {
-                Some(types) => ("func.return", writer.operands(&types)),
-                None => ("scf.yield", writer.operands(&types)),
-            });
+            self.block(&[], condition.uniform, count / arms, |writer| ("scf.yield", writer.operands(&types)));
         }
         self.close(&results);
     }
@@ -150,7 +152,8 @@ impl Writer<'_> {
     fn while_loop(&mut self, count: usize) {
         let trips = self.trip_count(Scalar::I32);
         let carried_types = self.some_types();
-        let forwarded_types = if self.rng.bool() { carried_types.clone() } else { self.some_types() };
+        let forwarded_types: Vec<_> =
+            carried_types.iter().map(|&ty| if self.one_in(4) { self.any_type() } else { ty }).collect();
         let with_counter = |writer: &mut Self, types: &[Ty]| {
             [vec![writer.fresh(trips.ty, trips.uniform)], writer.fresh_values(types)].concat()
         };

@@ -1,0 +1,146 @@
+//! The f32 math functions against their error bounds, on a sweep of all magnitudes and of the hard spots.
+
+use std::f64::consts::FRAC_PI_2;
+
+use choir_compiler::EmitOptions;
+use choir_compiler::ir::{OpKind, Scalar, eval};
+use choir_tests::launch::{Arg, Launch};
+use choir_tests::{random, samples};
+use fastrand::Rng;
+
+use crate::everywhere::{GPUS, Judge, Suite, check, emit, optimized};
+use crate::judges::within_steps;
+
+/// Each with its bound in ulp.
+pub(crate) const FUNCTIONS: [(OpKind, u64); 10] = [
+    (OpKind::Exp, 4),
+    (OpKind::Expm1, 4),
+    (OpKind::Log, 4),
+    (OpKind::Log1p, 4),
+    (OpKind::Sin, 4),
+    (OpKind::Cos, 4),
+    (OpKind::Tanh, 5),
+    (OpKind::Tan, 6),
+    (OpKind::Atan2, 6),
+    (OpKind::Pow, 16),
+];
+
+fn exact(kind: OpKind, operands: [f32; 2]) -> f64 {
+    f64::from_bits(eval::arith(kind, Scalar::F64, &operands.map(|x| f64::from(x).to_bits())).unwrap().unwrap())
+}
+
+fn sample(kind: OpKind, rng: &mut Rng) -> [f32; 2] {
+    let sign = if rng.bool() { 1.0 } else { -1.0 };
+    let any = f32::from_bits(rng.u32(..));
+    let scaled = sign * rng.f32() * 2f32.powi(rng.i32(-12..8));
+    let beside =
+        |value: f64, rng: &mut Rng| f32::from_bits((value as f32).to_bits().wrapping_add_signed(rng.i32(-3..4)));
+    let x = match (kind, rng.u32(..4)) {
+        (OpKind::Sin | OpKind::Cos | OpKind::Tan, 0) => any % 1e5,
+        (OpKind::Sin | OpKind::Cos | OpKind::Tan, 1) => sign * beside(f64::from(rng.u32(1..63_660)) * FRAC_PI_2, rng),
+        (_, 0) => any,
+        (OpKind::Log | OpKind::Pow, 1) => 1.0 + scaled / 128.0,
+        (OpKind::Log1p, 1) => scaled.abs() / 128.0 - 1.0,
+        (OpKind::Exp | OpKind::Expm1, 1) => rng.f32() * 200.0 - 110.0,
+        (OpKind::Tanh, 1) => sign * rng.f32() * 10.0,
+        (_, 2) => sign * rng.f32() * 2.0,
+        _ => scaled,
+    };
+    let y = match (kind, rng.u32(..4)) {
+        (_, 0) => f32::from_bits(rng.u32(..)),
+        // Exponents that take the result anywhere from underflow to overflow.
+        (OpKind::Pow, 1) => (rng.f32() * 290.0 - 155.0) / x.abs().log2(),
+        (OpKind::Pow, 2) => ((rng.f32() * 290.0 - 155.0) / x.abs().log2()).round(),
+        (_, 1) => x * (rng.f32() * 4.0 - 2.0),
+        _ => rng.f32() * 16.0 - 8.0,
+    };
+    [x, y]
+}
+
+/// In units of the spacing of f32 at the exact result. An infinity counts as the step after the largest number.
+fn error_in_ulp(exact: f64, found: f32) -> f64 {
+    let nearest = exact as f32;
+    if exact == 0.0 || !exact.is_finite() || found.is_nan() {
+        let is_right = within_steps(Scalar::F32, nearest.to_bits().into(), found.to_bits().into(), 0);
+        return if is_right { 0.0 } else { f64::INFINITY };
+    }
+    let limit = 2f64.powi(128);
+    let (exact, found) = (exact.clamp(-limit, limit), f64::from(found).clamp(-limit, limit));
+    (found - exact).abs() / 2f64.powf(exact.abs().log2().floor().clamp(-126.0, 127.0) - 23.0)
+}
+
+fn kernel(kind: OpKind, entry: &str) -> String {
+    let operands = ["%x", "%y"][..kind.def().operands.len()].join(", ");
+    format!(
+        r#"func.func() {{kernel = #attr<func.kernel>, sym_name = #attr<func.sym_name>("{entry}")}} {{
+  ^bb0(%xs: !memref<?,arith.f32,device>, %ys: !memref<?,arith.f32,device>, %count: !arith.index):
+    %thread = gpu.thread_idx() {{dim = #attr<gpu.dim>("x")}} : !arith.index
+    %threads = gpu.block_dim() {{dim = #attr<gpu.dim>("x")}} : !arith.index
+    scf.for(%thread, %count, %threads) {{
+      ^bb0(%i: !arith.index):
+        %x = memref.load(%xs, %i) : !arith.f32
+        %y = memref.load(%ys, %i) : !arith.f32
+        %result = {}({operands}) : !arith.f32
+        memref.store(%result, %xs, %i)
+        scf.yield()
+    }}
+    func.return()
+}}
+"#,
+        kind.name()
+    )
+}
+
+/// `error` gives the error of a result as a multiple of what is allowed.
+fn sweep(kind: OpKind, points: Vec<[f32; 2]>, error: impl Fn(f64, f32) -> f64 + Sync + Send + 'static) -> Suite {
+    let entry = format!("sweep_{}", &kind.name()["arith.".len()..]);
+    let operand = |n: usize| Arg::Buffer(Scalar::F32, points.iter().map(|point| point[n].to_bits().into()).collect());
+    let launch =
+        Launch::linear(&entry, 1, 32, vec![operand(0), operand(1), Arg::Scalar(Scalar::Index, points.len() as u64)]);
+    let judge: Judge = Box::new(move |after| {
+        let results = points
+            .iter()
+            .zip(after[0].values())
+            .map(|(&point, &bits)| (point, exact(kind, point), f32::from_bits(bits as u32)));
+        let errors = results.map(|(point, exact, found)| (error(exact, found), point, exact, found));
+        let (worst, point, exact, found) = errors.max_by(|a, b| a.0.abs().total_cmp(&b.0.abs()))?;
+        println!("{}: at most {worst:.3} of the bound", kind.name());
+        (!(..=1.0).contains(&worst))
+            .then(|| format!("{point:?} gives {found:e}, not {exact:e}: {worst} times the bound"))
+    });
+    let text = random::module([kernel(kind, &entry).as_str()]);
+    Suite { name: entry, text, targets: GPUS.to_vec(), launches: vec![(launch, judge)] }
+}
+
+#[test]
+fn functions_meet_their_bounds() {
+    let suite = |(kind, bound): (OpKind, u64)| {
+        let edges: Vec<_> = samples::edges(Scalar::F32).iter().map(|&bits| f32::from_bits(bits as u32)).collect();
+        let has_bound = |x: f32| {
+            !matches!(kind, OpKind::Sin | OpKind::Cos | OpKind::Tan) || !(1e5..f32::INFINITY).contains(&x.abs())
+        };
+        let mut points: Vec<_> =
+            edges.iter().filter(|&&x| has_bound(x)).flat_map(|&x| edges.iter().map(move |&y| [x, y])).collect();
+        for mut rng in random::seeds(12).map(Rng::with_seed) {
+            points.extend((0..1000).map(|_| sample(kind, &mut rng)));
+        }
+        sweep(kind, points, move |exact, found| error_in_ulp(exact, found) / bound as f64)
+    };
+    check(&FUNCTIONS.map(suite), &[optimized()]);
+}
+
+#[test]
+fn fast_math_uses_the_approximate_instructions() {
+    let fast = EmitOptions { fast_math: true, ..optimized() };
+    let suite = |kind: OpKind| {
+        let points = (1..200).map(|n| [n as f32 / 150.0, 2.5 - n as f32 / 100.0]).collect();
+        sweep(kind, points, |exact, found| (f64::from(found) - exact).abs() / exact.abs().max(1.0) / 1e-3)
+    };
+    let kinds = FUNCTIONS.iter().map(|function| function.0).chain([OpKind::Div, OpKind::Sqrt]);
+    check(&kinds.map(suite).collect::<Vec<_>>(), &[fast]);
+    for kind in [OpKind::Div, OpKind::Sqrt, OpKind::Sin, OpKind::Cos, OpKind::Exp, OpKind::Log] {
+        let [ptx, msl] = [0, 1].map(|n| emit(&suite(kind).source(), GPUS[n], fast).unwrap());
+        assert!(ptx.contains(".approx") || ptx.contains("div.full"), "{ptx}");
+        assert!(!msl.contains("math_mode(safe)"), "{msl}");
+    }
+}
