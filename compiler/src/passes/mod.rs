@@ -1,9 +1,70 @@
-//! IR-to-IR passes that the back ends share.
+//! IR-to-IR passes that the back ends share. Each keeps [`crate::ir::Op::span`] and takes linear time.
+//!
+//! After [`legalize`], a function holds a subset of the IR, with three forms that source text cannot have:
+//!
+//! - There are no vectors. A wide load has one result a lane, and a wide store one value a lane before its memref.
+//!   The body has one argument for each lane of [`Function::params`].
+//! - `memref.atomic_cas` may work on the bits of a float element.
+//! - A `func.call` is an [`Intrinsic`].
+//!
+//! Types of under 32 bits are only loaded, stored, selected, cast and carried through control flow; an integer may
+//! also index memory or count a loop. Shuffles move 32 bits, by a distance below 32.
 
-use crate::diagnostic::Refusal;
+mod arrays;
+mod atomics;
+mod casts;
+mod dead;
+mod identities;
+mod math;
+mod narrow;
+mod nvptx;
+mod rewrite;
+mod simplify;
+mod uses;
+mod vectors;
+mod warp;
+
+pub(crate) use arrays::{Array, Arrays, Place};
+pub(crate) use math::Intrinsic;
+pub(crate) use nvptx::gpu_to_nvptx;
+pub(crate) use uses::{is_computation, passed, use_counts};
+pub(crate) use warp::partial_folds;
+
+use crate::EmitOptions;
 use crate::ir::Function;
+use rewrite::rewrite;
 
-/// The `gpu-to-nvptx` conversion of any verified function, which may hold unknown ops or be a declaration.
-pub(crate) fn gpu_to_nvptx(function: &mut Function) -> Result<(), Vec<Refusal>> {
-    Err(vec![Refusal::of_function(function, "this target is not available")])
+/// What a target does by itself. The passes build the rest from simpler ops.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Abilities {
+    /// `add`, `sub` and `mul` on f16.
+    pub(crate) half_arithmetic: bool,
+    /// The cast from f32 to bf16.
+    pub(crate) bf16_rounding: bool,
+    /// `gpu.warp_reduce` on 32-bit integers.
+    pub(crate) integer_reduce: bool,
+    /// `gpu.warp_scan` with `add` on 32-bit integers, and with fast math also sums of f32.
+    pub(crate) warp_sums: bool,
+    /// Atomic `add` of floats in shared memory.
+    pub(crate) shared_float_add: bool,
+    /// `round` and the transcendental functions, but for `expm1` and `log1p`. A target without them has [`Intrinsic`]s.
+    pub(crate) math_functions: bool,
+    /// [`Intrinsic::Tanh`].
+    pub(crate) approximate_tanh: bool,
+    /// Whether the output shows the names of constants, so that two equal ones must stay apart.
+    pub(crate) named_constants: bool,
+}
+
+/// Brings a function without calls into the subset above, and optimizes it.
+pub(crate) fn legalize(function: &mut Function, abilities: Abilities, options: EmitOptions) {
+    vectors::split(function);
+    rewrite(function, |builder, op| warp::fold(builder, op, abilities, options.fast_math));
+    rewrite(function, |builder, op| warp::shuffle(builder, op).or_else(|| atomics::expand(builder, op, abilities)));
+    rewrite(function, |builder, op| narrow::widen(builder, op, abilities));
+    rewrite(function, |builder, op| math::expand(builder, op, abilities, options.fast_math));
+    rewrite(function, |builder, op| casts::expand(builder, op, abilities));
+    if !options.unoptimized {
+        simplify::simplify(function, abilities);
+        dead::remove(function);
+    }
 }

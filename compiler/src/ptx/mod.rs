@@ -1,25 +1,126 @@
-//! The ptx back end.
+//! The PTX back end.
+//!
+//! PTX has branches where the IR has regions, addresses where it has memrefs, and no arithmetic on narrow types or
+//! vectors. An entry is inlined, checked against [`limits`], converted to the nvptx dialect, legalized and optimized by
+//! the shared passes, turned into [`Instruction`]s, and printed last.
+
+mod address;
+mod arith;
+mod control;
+mod gpu;
+pub(crate) mod instruction;
+mod limits;
+mod memory;
+mod print;
+mod select;
+mod signature;
+
+use instruction::Instruction;
+use select::Selector;
 
 use crate::diagnostic::Refusal;
+use crate::ir::Function;
+use crate::passes::{self, Abilities, Arrays};
 use crate::target::SourceInfo;
-use crate::{EmitOptions, Listing, Program};
+use crate::{Arch, EmitOptions, Listing, Program};
+
+const DYNAMIC_SHARED: &str = "__choir_dynamic_shared";
+/// Times ten. It covers the warp instructions, which every architecture has.
+const LEAST_VERSION: u32 = 62;
+
+/// One entry as instructions.
+pub(crate) struct Kernel {
+    /// In the form that [`passes::legalize`] leaves. Its ops are gpu ops or their nvptx twins.
+    pub(crate) function: Function,
+    pub(crate) arch: Arch,
+    pub(crate) arrays: Arrays,
+    pub(crate) code: Vec<Instruction>,
+    /// How many of each [`instruction::Class`].
+    pub(crate) registers: [u32; 6],
+    pub(crate) launch_bounds: Option<[u32; 3]>,
+}
+
+impl Kernel {
+    pub(crate) fn new(program: &Program, options: EmitOptions) -> Result<Kernel, Vec<Refusal>> {
+        let mut function = program.inlined().map_err(|refusal| vec![refusal])?;
+        let arch = limits::check(&function, options)?;
+        let abilities = Abilities {
+            half_arithmetic: arch.sm >= 53,
+            bf16_rounding: arch.sm >= 80,
+            integer_reduce: arch.sm >= 80,
+            approximate_tanh: arch.sm >= 75,
+            shared_float_add: true,
+            ..Abilities::default()
+        };
+        passes::gpu_to_nvptx(&mut function)?;
+        passes::legalize(&mut function, abilities, options);
+        let arrays = Arrays::of(&function);
+        let Selector { code, registers, refusals, .. } = Selector::run(&function, &arrays, arch, options);
+        if !refusals.is_empty() {
+            return Err(refusals);
+        }
+        let launch_bounds = function.block_size(None).filter(|_| options.launch_bounds);
+        Ok(Kernel { function, arch, arrays, code, registers, launch_bounds })
+    }
+}
 
 /// The code of one entry, independent of the others.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Entry(Listing);
+pub(crate) struct Entry {
+    listing: Listing,
+    arch: Arch,
+    /// What its instructions need, times ten.
+    version: u32,
+    /// Of dynamic shared memory, if it has any.
+    dynamic_alignment: Option<u64>,
+}
 
 impl Entry {
     /// The lines that a hover takes its slice from.
     pub(crate) fn listing(&self) -> &Listing {
-        &self.0
+        &self.listing
     }
 }
 
-pub(crate) fn emit(program: &Program, _options: EmitOptions) -> Result<Entry, Vec<Refusal>> {
-    Err(vec![Refusal::of_function(program.entry(), "this target is not available")])
+pub(crate) fn emit(program: &Program, options: EmitOptions) -> Result<Entry, Vec<Refusal>> {
+    let kernel = Kernel::new(program, options)?;
+    let many_params = signature::param_bytes(&kernel.function.params) > limits::PLAIN_PARAM_BYTES;
+    Ok(Entry {
+        listing: print::listing(&kernel),
+        arch: kernel.arch,
+        version: kernel.code.iter().map(Instruction::version).fold(if many_params { 81 } else { 0 }, u32::max),
+        dynamic_alignment: kernel.arrays.dynamic().map(|(array, _)| array.alignment).max(),
+    })
 }
 
-/// Joins entries into one output.
-pub(crate) fn link(_entries: &[&Entry], _options: EmitOptions, _source: &SourceInfo) -> Listing {
-    Listing::default()
+/// Joins entries into one output, under a header that covers them all, and adds line information.
+pub(crate) fn link(entries: &[&Entry], options: EmitOptions, source: &SourceInfo) -> Listing {
+    let arch = entries.iter().map(|entry| entry.arch).chain(options.arch).max().unwrap_or(limits::LOWEST);
+    let version = entries.iter().map(|entry| entry.version).fold(arch.ptx_version().max(LEAST_VERSION), u32::max);
+    // ptxas rejects every byte beyond ASCII, and its strings have no escapes.
+    let is_plain = |c: char| (c.is_ascii_graphic() || c == ' ') && c != '"' && c != '\\';
+    let file_name = source.file_name.replace(|c| !is_plain(c), "_");
+    let mut listing = Listing::default();
+    listing.line(None, format_args!(".version {}.{}", version / 10, version % 10));
+    listing.line(None, format_args!(".target {arch}"));
+    listing.line(None, ".address_size 64");
+    listing.line(None, "");
+    listing.line(None, format_args!(".file 1 \"{file_name}\""));
+    if let Some(alignment) = entries.iter().filter_map(|entry| entry.dynamic_alignment).max() {
+        listing.line(None, format_args!(".extern .shared .align {alignment} .b8 {DYNAMIC_SHARED}[];"));
+    }
+    for entry in entries {
+        listing.line(None, "");
+        let mut located = None;
+        for (origin, text) in entry.listing.lines() {
+            let is_instruction = text.strip_prefix("    ").is_some_and(|rest| !rest.starts_with('.'));
+            if let Some(span) = origin.filter(|_| is_instruction && origin != located) {
+                let (line, column) = (source.position)(span);
+                listing.line(origin, format_args!("    .loc 1 {line} {column}"));
+                located = origin;
+            }
+            listing.line(origin, text);
+        }
+    }
+    listing
 }

@@ -1,0 +1,137 @@
+//! The shared and local arrays of an entry, which every target declares before its code.
+
+use rustc_hash::FxHashMap;
+
+use crate::Span;
+use crate::diagnostic::Refusal;
+use crate::ir::{Function, Key, Op, OpKind, Scalar, Space, Value};
+
+/// The widest access that any target makes.
+const WIDEST_ACCESS: u64 = 16;
+const LARGEST_ALIGNMENT: u64 = 4096;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Place {
+    Shared,
+    /// At this byte of the launch's dynamic shared memory.
+    Dynamic(u32),
+    Local,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Array {
+    /// The result of the op that declares it.
+    pub(crate) value: Value,
+    pub(crate) span: Span,
+    pub(crate) place: Place,
+    /// The element type, or its lane type.
+    pub(crate) scalar: Scalar,
+    pub(crate) bytes: u64,
+    pub(crate) alignment: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Arrays {
+    pub(crate) list: Vec<Array>,
+    positions: FxHashMap<Value, usize>,
+}
+
+impl Arrays {
+    /// Of a function without calls, legalized or not.
+    pub(crate) fn of(function: &Function) -> Arrays {
+        let mut arrays = Arrays::default();
+        let (mut widest_shared, mut widest_local) = (1, 1);
+        function.walk(&mut |op| {
+            if matches!(op.kind, OpKind::Alloc | OpKind::Alloca) {
+                arrays.add(function, op);
+            }
+            match access(function, op) {
+                Some((Space::Shared, bytes)) => widest_shared = bytes.max(widest_shared),
+                Some((Space::Local, bytes)) => widest_local = bytes.max(widest_local),
+                _ => {}
+            }
+        });
+        // A memref can pass through control flow, so a wide access may reach any array of its space.
+        for array in &mut arrays.list {
+            let widest = if array.place == Place::Local { widest_local } else { widest_shared };
+            array.alignment = array.alignment.max(widest.min(WIDEST_ACCESS));
+        }
+        arrays
+    }
+
+    fn add(&mut self, function: &Function, op: &Op) {
+        let memref = function.values.memref(op.result());
+        let place = match op.kind {
+            OpKind::Alloca => Place::Local,
+            _ if op.operands.is_empty() => Place::Shared,
+            _ => Place::Dynamic(op.number(Key::DynamicOffset)),
+        };
+        self.positions.insert(op.result(), self.list.len());
+        self.list.push(Array {
+            value: op.result(),
+            span: op.span,
+            place,
+            scalar: memref.element.lanes().map_or(Scalar::U8, |lanes| lanes.0),
+            bytes: memref.bytes().unwrap_or(1),
+            alignment: memref.array_alignment(),
+        });
+    }
+
+    /// The position in `list` of the array that `value` declares.
+    pub(crate) fn position(&self, value: Value) -> usize {
+        self.positions[&value]
+    }
+
+    /// Each array of one place with the byte at which it ends, when they are laid out in order.
+    fn ends(&self, place: Place) -> impl Iterator<Item = (&Array, u64)> {
+        self.list.iter().filter(move |array| array.place == place).scan(0, |end: &mut u64, array| {
+            *end = end.checked_next_multiple_of(array.alignment).unwrap_or(u64::MAX).saturating_add(array.bytes);
+            Some((array, *end))
+        })
+    }
+
+    /// The size of all static shared or all local arrays, with their padding.
+    pub(crate) fn bytes(&self, place: Place) -> u64 {
+        self.ends(place).last().map_or(0, |last| last.1)
+    }
+
+    /// The arrays in dynamic shared memory, each with its offset.
+    pub(crate) fn dynamic(&self) -> impl Iterator<Item = (&Array, u64)> {
+        self.list.iter().filter_map(|array| match array.place {
+            Place::Dynamic(offset) => Some((array, offset.into())),
+            _ => None,
+        })
+    }
+
+    /// Refuses the first array of `place` that ends beyond `limit`, which `what` describes.
+    pub(crate) fn beyond(&self, place: Place, limit: u64, what: &str) -> Option<Refusal> {
+        let (array, end) = self.ends(place).find(|&(_, end)| end > limit)?;
+        Some(array.refusal(format!("with this array the entry has {end} bytes of {what}, and the limit is {limit}")))
+    }
+
+    pub(crate) fn misaligned(&self) -> impl Iterator<Item = Refusal> {
+        let is_legal = |alignment: u64| alignment.is_power_of_two() && alignment <= LARGEST_ALIGNMENT;
+        self.list.iter().filter(move |array| !is_legal(array.alignment)).map(|array| {
+            array.refusal(format!("an array's alignment must be a power of two up to {LARGEST_ALIGNMENT}"))
+        })
+    }
+}
+
+impl Array {
+    pub(crate) fn refusal(&self, reason: String) -> Refusal {
+        let kind = if self.place == Place::Local { OpKind::Alloca } else { OpKind::Alloc };
+        Refusal { span: self.span, op: kind.name().to_owned(), reason }
+    }
+}
+
+/// The space and the number of bytes that an op accesses at once.
+fn access(function: &Function, op: &Op) -> Option<(Space, u64)> {
+    let data = match op.kind.portable() {
+        OpKind::CpAsyncShared => return Some((Space::Shared, op.number(Key::Bytes).into())),
+        OpKind::Load => &op.results[..],
+        OpKind::Store => &op.operands[..op.operands.len() - 2],
+        _ => return None,
+    };
+    let bytes: u32 = data.iter().filter_map(|&value| function.values.ty(value).bytes()).sum();
+    Some((function.values.memref(op.operands[op.operands.len() - 2]).space, bytes.into()))
+}

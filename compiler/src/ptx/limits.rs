@@ -1,0 +1,93 @@
+//! What PTX cannot express, and the architecture that an entry needs. Both follow from the source ops alone, so the
+//! optimizer changes neither.
+
+use super::signature::param_bytes;
+use crate::diagnostic::{Refusal, excerpt};
+use crate::ir::{AtomicKind, Function, Key, Op, OpKind, Scalar, Space, Type};
+use crate::passes::{Arrays, Place, partial_folds};
+use crate::{Arch, EmitOptions};
+
+pub(super) const LOWEST: Arch = Arch::sm(52);
+const STATIC_SHARED_BYTES: u64 = 48 << 10;
+const LOCAL_BYTES: u64 = 512 << 10;
+const BLOCK_THREADS: u64 = 1024;
+/// More needs sm_70 and PTX 8.1.
+pub(super) const PLAIN_PARAM_BYTES: u64 = 4352;
+const PARAM_BYTES: u64 = 32764;
+
+/// The architecture to emit an inlined entry for.
+pub(super) fn check(function: &Function, options: EmitOptions) -> Result<Arch, Vec<Refusal>> {
+    let mut refusals = partial_folds(function);
+    let mut arch = options.arch.unwrap_or(LOWEST);
+    let mut need = |sm: u32| match options.arch {
+        Some(asked) if asked.sm < sm => Some(format!("it needs sm_{sm}, and the architecture is {asked}")),
+        _ => {
+            arch = arch.max(Arch::sm(sm));
+            None
+        }
+    };
+    let many_params = param_bytes(&function.params) > PLAIN_PARAM_BYTES;
+    let too_old = many_params.then(|| need(70)).flatten();
+    let too_old = too_old.map(|why| format!("with over {PLAIN_PARAM_BYTES} bytes of parameters {why}"));
+    refusals.extend(signature(function, options).or(too_old).map(|why| Refusal::of_function(function, why)));
+    function.walk(&mut |op| {
+        let reason = unsupported(function, op).map(str::to_owned).or_else(|| least_sm(function, op).and_then(&mut need));
+        refusals.extend(reason.map(|reason| Refusal::of(op, reason)));
+    });
+    let arrays = Arrays::of(function);
+    refusals.extend(arrays.misaligned());
+    refusals.extend(arrays.beyond(Place::Shared, STATIC_SHARED_BYTES, "static shared memory"));
+    refusals.extend(arrays.beyond(Place::Local, LOCAL_BYTES, "local memory"));
+    if refusals.is_empty() { Ok(arch) } else { Err(refusals) }
+}
+
+fn signature(function: &Function, options: EmitOptions) -> Option<String> {
+    let passes = |ty: &&Type| ty.lanes().is_some() || ty.as_memref().is_some_and(|memref| memref.space.is_global());
+    let block = function.block_size(None).filter(|_| options.launch_bounds).unwrap_or([1; 3]);
+    let threads = block.iter().fold(1u64, |product, &extent| product.saturating_mul(extent.into()));
+    let bytes = param_bytes(&function.params);
+    if !is_entry_name(&function.name) {
+        Some(format!("an entry cannot be called `{}`", excerpt(&function.name)))
+    } else if let Some(ty) = function.params.iter().find(|ty| !passes(ty)) {
+        Some(format!("a launch cannot pass `{ty}`"))
+    } else if bytes > PARAM_BYTES {
+        Some(format!("its parameters take {bytes} bytes, and the limit is {PARAM_BYTES}"))
+    } else {
+        (threads > BLOCK_THREADS).then(|| format!("its block has {threads} threads, and the limit is {BLOCK_THREADS}"))
+    }
+}
+
+fn is_entry_name(name: &str) -> bool {
+    const RESERVED: [&str; 4] = ["_", "WARP_SZ", "function_name", "inlined_at"];
+    name.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_')
+        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'$')
+        && !RESERVED.contains(&name)
+        && !name.starts_with("__choir_")
+}
+
+fn unsupported(function: &Function, op: &Op) -> Option<&'static str> {
+    let scalar = || function.values.scalar(op.result());
+    let space = |position: usize| function.values.memref(op.operands[position]).space;
+    match op.kind.portable() {
+        kind if (OpKind::Exp..=OpKind::Atan2).contains(&kind) && scalar() == Scalar::F64 => {
+            Some("transcendental functions stop at f32")
+        }
+        OpKind::AtomicRmw if scalar().bits() < 32 => Some("atomics need elements of 32 or 64 bits"),
+        OpKind::CpAsyncShared if !matches!(op.number(Key::Bytes), 4 | 8 | 16) => Some("a copy has 4, 8 or 16 bytes"),
+        OpKind::CpAsyncShared if space(0) != Space::Shared || !space(2).is_global() => {
+            Some("a copy goes from a buffer to shared memory")
+        }
+        _ => None,
+    }
+}
+
+fn least_sm(function: &Function, op: &Op) -> Option<u32> {
+    use OpKind::*;
+    match op.kind.portable() {
+        Tf32Round | MmaSync | CpAsyncShared | CpAsyncCommit | CpAsyncWait => Some(80),
+        AtomicRmw if function.values.scalar(op.result()) == Scalar::F64 && op.payload::<AtomicKind>() == AtomicKind::Add => {
+            Some(60)
+        }
+        _ => None,
+    }
+}

@@ -1,0 +1,257 @@
+//! The text of instructions and entries.
+
+use std::fmt::{self, Display, Formatter};
+
+use super::instruction::{Class, Hint, Instruction, Opcode, Operand, Register, Rounding, Ty};
+use super::signature::Param;
+use super::{DYNAMIC_SHARED, Kernel};
+use crate::Listing;
+use crate::ir::{AtomicKind, Cache, Eviction, OpKind, Predicate, Scope, ShuffleMode, Space};
+use crate::passes::{Arrays, Intrinsic, Place};
+
+pub(super) fn listing(kernel: &Kernel) -> Listing {
+    let (mut listing, function) = (Listing::default(), &kernel.function);
+    let origin = Some(function.span);
+    listing.line(origin, format_args!(".visible .entry {}(", function.name));
+    for (position, ty) in function.params.iter().enumerate() {
+        let comma = if position + 1 < function.params.len() { "," } else { "" };
+        match Param::of(ty) {
+            Param::Word(word) => listing.line(origin, format_args!("    .param {word} param{position}{comma}")),
+            Param::Bytes { size, alignment } => {
+                listing.line(origin, format_args!("    .param .align {alignment} .b8 param{position}[{size}]{comma}"));
+            }
+        }
+    }
+    listing.line(origin, ")");
+    if let Some([x, y, z]) = kernel.launch_bounds {
+        listing.line(origin, format_args!(".maxntid {x}, {y}, {z}"));
+    }
+    listing.line(origin, "{");
+    for (class, count) in Class::ALL.into_iter().zip(kernel.registers).filter(|&(_, count)| count > 0) {
+        listing.line(origin, format_args!("    .reg {} {}<{count}>;", class.ty(), prefix(class)));
+    }
+    for (position, array) in kernel.arrays.list.iter().enumerate() {
+        let space = match array.place {
+            Place::Shared => "shared",
+            Place::Local => "local",
+            Place::Dynamic(_) => continue,
+        };
+        let (alignment, bytes) = (array.alignment, array.bytes);
+        let line = format_args!("    .{space} .align {alignment} .b8 __choir_{space}{position}[{bytes}];");
+        listing.line(Some(array.span), line);
+    }
+    for instruction in &kernel.code {
+        listing.line(Some(instruction.span), Line { instruction, arrays: &kernel.arrays });
+    }
+    listing.line(origin, "}");
+    listing
+}
+
+fn prefix(class: Class) -> &'static str {
+    ["%p", "%h", "%r", "%rd", "%f", "%fd"][class as usize]
+}
+
+impl Display for Register {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        f.write_str(prefix(self.class))?;
+        self.number.fmt(f)
+    }
+}
+
+impl Display for Ty {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let (letter, bits) = match *self {
+            Ty::None => return Ok(()),
+            Ty::Pred => return f.write_str(".pred"),
+            Ty::Bits(bits) => (".b", bits),
+            Ty::Unsigned(bits) => (".u", bits),
+            Ty::Signed(bits) => (".s", bits),
+            Ty::Float(bits) => (".f", bits),
+            Ty::Bf16 => (".bf", 16),
+            Ty::Tf32 => (".tf", 32),
+        };
+        f.write_str(letter)?;
+        bits.fmt(f)
+    }
+}
+
+fn rounding(rounding: Rounding) -> &'static str {
+    ["", ".rn", ".rna", ".approx", ".rzi", ".rmi"][rounding as usize]
+}
+
+fn space(space: Space) -> &'static str {
+    match space {
+        Space::Shared => ".shared",
+        Space::Local => ".local",
+        _ => ".global",
+    }
+}
+
+/// What stands before and after the state space.
+fn hint(hint: Hint) -> [&'static str; 2] {
+    let after = match hint {
+        Hint::Cache(Cache::Volatile) => return [".volatile", ""],
+        Hint::Cache(Cache::Always) => ".ca",
+        Hint::Cache(Cache::Global) => ".cg",
+        Hint::Cache(Cache::Streaming) => ".cs",
+        Hint::Cache(Cache::LastUse) => ".lu",
+        Hint::Cache(Cache::WriteBack) => ".wb",
+        Hint::Cache(Cache::WriteThrough) => ".wt",
+        Hint::Eviction(Eviction::First) => ".L1::evict_first",
+        Hint::Eviction(Eviction::Last) => ".L1::evict_last",
+        Hint::Eviction(Eviction::NoAllocate) => ".L1::no_allocate",
+        Hint::None | Hint::Cache(Cache::Workgroup) | Hint::Eviction(Eviction::Normal) => "",
+    };
+    ["", after]
+}
+
+fn vector(lanes: usize) -> &'static str {
+    match lanes {
+        2 => ".v2",
+        4 => ".v4",
+        _ => "",
+    }
+}
+
+struct Line<'a> {
+    instruction: &'a Instruction,
+    arrays: &'a Arrays,
+}
+
+impl Line<'_> {
+    fn mnemonic(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let Instruction { opcode, ty, results, operands, .. } = self.instruction;
+        let parts: &[&str] = match *opcode {
+            Opcode::Label(label) => return write!(f, "$L{label}"),
+            Opcode::Branch(label) => return write!(f, "bra $L{label}"),
+            Opcode::Convert(from, mode) => return write!(f, "cvt{}{ty}{from}", rounding(mode)),
+            Opcode::Return => &["ret"],
+            Opcode::Mov => &["mov"],
+            Opcode::Arith(kind, mode) => &[
+                match kind {
+                    OpKind::Mul if !matches!(ty, Ty::Float(_)) => "mul.lo",
+                    OpKind::Umulhi => "mul.hi",
+                    OpKind::Ushr => "shr",
+                    OpKind::Popcount => "popc",
+                    OpKind::NvSinApprox => "sin",
+                    OpKind::NvCosApprox => "cos",
+                    _ => &kind.name()["arith.".len()..],
+                },
+                rounding(mode),
+            ],
+            Opcode::Intrinsic(Intrinsic::Exp2) => &["ex2.approx.ftz"],
+            Opcode::Intrinsic(Intrinsic::Log2) => &["lg2.approx"],
+            Opcode::Intrinsic(Intrinsic::Reciprocal) => &["rcp.approx.ftz"],
+            Opcode::Intrinsic(Intrinsic::Tanh) => &["tanh.approx"],
+            Opcode::Reciprocal(mode) => &["rcp", rounding(mode)],
+            Opcode::ReciprocalRoot => &["rsqrt.approx"],
+            Opcode::MultiplyAdd => &["mad.lo"],
+            Opcode::MultiplyAddWide => &["mad.wide"],
+            Opcode::ExtractField => &["bfe"],
+            Opcode::InsertField => &["bfi"],
+            Opcode::Compare(Predicate::Ne) if matches!(ty, Ty::Float(_)) => &["setp.neu"],
+            Opcode::Compare(predicate) => &["setp.", predicate.word()],
+            Opcode::Select => &["selp"],
+            Opcode::ToGlobal => &["cvta.to.global"],
+            Opcode::LoadParam => &["ld.param"],
+            Opcode::Load(from, how) => &["ld", hint(how)[0], space(from), hint(how)[1], vector(results.len())],
+            Opcode::Store(to, how) => &["st", hint(how)[0], space(to), hint(how)[1], vector(operands.len() - 1)],
+            Opcode::Atomic(at, kind) => &[
+                if results.is_empty() { "red" } else { "atom" },
+                space(at),
+                ".",
+                if kind == AtomicKind::Exchange { "exch" } else { kind.word().trim_start_matches("bit_") },
+            ],
+            Opcode::CompareAndSwap(at) => &["atom", space(at), ".cas"],
+            Opcode::BlockBarrier => &["bar.sync"],
+            Opcode::WarpBarrier => &["bar.warp.sync"],
+            Opcode::Fence(Scope::System) => &["membar.sys"],
+            Opcode::Fence(Scope::Device | Scope::Cluster) => &["membar.gl"],
+            Opcode::Fence(_) => &["membar.cta"],
+            Opcode::ActiveMask => &["activemask"],
+            Opcode::Vote(OpKind::AllSync) => &["vote.sync.all"],
+            Opcode::Vote(OpKind::AnySync) => &["vote.sync.any"],
+            Opcode::Vote(_) => &["vote.sync.ballot"],
+            Opcode::Shuffle(ShuffleMode::Sync) => &["shfl.sync.idx"],
+            Opcode::Shuffle(ShuffleMode::Xor) => &["shfl.sync.bfly"],
+            Opcode::Shuffle(mode) => &["shfl.sync.", mode.word()],
+            Opcode::Reduce(how) => &["redux.sync.", how.word()],
+            Opcode::MatrixMultiply => &["mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32"],
+            Opcode::CopyAsync if operands[2] == Operand::Int(16) => &["cp.async.cg.shared.global"],
+            Opcode::CopyAsync => &["cp.async.ca.shared.global"],
+            Opcode::CopyCommit => &["cp.async.commit_group"],
+            Opcode::CopyWait => &["cp.async.wait_group"],
+        };
+        parts.iter().try_for_each(|part| f.write_str(part))?;
+        ty.fmt(f)
+    }
+
+    fn operand(&self, f: &mut Formatter<'_>, operand: Operand) -> fmt::Result {
+        match operand {
+            Operand::Register(register) => register.fmt(f),
+            Operand::Int(value) => value.fmt(f),
+            Operand::F32(bits) => write!(f, "0f{bits:08X}"),
+            Operand::F64(bits) => write!(f, "0d{bits:016X}"),
+            Operand::Coordinate(OpKind::ThreadIdx, dim) => write!(f, "%tid.{dim}"),
+            Operand::Coordinate(OpKind::BlockIdx, dim) => write!(f, "%ctaid.{dim}"),
+            Operand::Coordinate(OpKind::BlockDim, dim) => write!(f, "%ntid.{dim}"),
+            Operand::Coordinate(_, dim) => write!(f, "%nctaid.{dim}"),
+            Operand::LaneId => f.write_str("%laneid"),
+            Operand::Array(position) => match self.arrays.list[position as usize].place {
+                Place::Shared => write!(f, "__choir_shared{position}"),
+                Place::Local => write!(f, "__choir_local{position}"),
+                Place::Dynamic(_) => f.write_str(DYNAMIC_SHARED),
+            },
+            Operand::Memory(base, 0) => write!(f, "[{base}]"),
+            Operand::Memory(base, offset) => write!(f, "[{base}+{offset}]"),
+            Operand::Param(position, 0) => write!(f, "[param{position}]"),
+            Operand::Param(position, offset) => write!(f, "[param{position}+{offset}]"),
+        }
+    }
+
+    /// One operand, or several in braces.
+    fn group(&self, f: &mut Formatter<'_>, operands: impl ExactSizeIterator<Item = Operand>) -> fmt::Result {
+        let braced = operands.len() > 1;
+        for (position, operand) in operands.enumerate() {
+            if braced {
+                f.write_str(if position == 0 { "{" } else { ", " })?;
+            }
+            self.operand(f, operand)?;
+        }
+        if braced { f.write_str("}") } else { Ok(()) }
+    }
+}
+
+impl Display for Line<'_> {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let Instruction { guard, opcode, results, operands, .. } = self.instruction;
+        if let Opcode::Label(_) = opcode {
+            self.mnemonic(f)?;
+            return f.write_str(":");
+        }
+        f.write_str("    ")?;
+        if let Some((predicate, wanted)) = guard {
+            write!(f, "@{}{predicate} ", if *wanted { "" } else { "!" })?;
+        }
+        self.mnemonic(f)?;
+        let mut separator = " ";
+        if !results.is_empty() {
+            f.write_str(std::mem::replace(&mut separator, ", "))?;
+            self.group(f, results.iter().map(|&result| result.into()))?;
+        }
+        let mut rest = &operands[..];
+        while !rest.is_empty() {
+            let count = match opcode {
+                Opcode::Mov => rest.len(),
+                Opcode::Store(..) if rest.len() < operands.len() => rest.len(),
+                Opcode::MatrixMultiply if rest.len() == 6 => 2,
+                Opcode::MatrixMultiply => 4,
+                _ => 1,
+            };
+            f.write_str(std::mem::replace(&mut separator, ", "))?;
+            self.group(f, rest[..count].iter().copied())?;
+            rest = &rest[count..];
+        }
+        f.write_str(";")
+    }
+}
