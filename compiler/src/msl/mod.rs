@@ -1,25 +1,79 @@
-//! The msl back end.
+//! The Metal Shading Language back end.
+//!
+//! MSL is C++, so signed arithmetic goes through unsigned types to wrap, loops that may not end get a bound, and local
+//! names get a prefix that keeps them clear of the library's. Metal has no f64; bf16 is held as the bits in a `ushort`,
+//! so that the output needs no recent language version. Helper functions are inlined.
+
+mod control;
+mod expression;
+mod gpu;
+mod kernel;
+mod limits;
+mod memory;
+mod names;
+mod stage;
+mod writer;
+
+use rustc_hash::FxHashSet;
+pub(crate) use stage::{PUSH_BUFFER, UNIFORM_BUFFERS};
+use writer::Writer;
 
 use crate::diagnostic::Refusal;
+use crate::passes::{self, Abilities, Interface};
 use crate::target::SourceInfo;
 use crate::{EmitOptions, Listing, Program};
 
 /// The code of one entry, independent of the others.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Entry(Listing);
+pub(crate) struct Entry {
+    name: String,
+    listing: Listing,
+}
 
 impl Entry {
     /// The lines that a hover takes its slice from.
     pub(crate) fn listing(&self) -> &Listing {
-        &self.0
+        &self.listing
     }
 }
 
-pub(crate) fn emit(program: &Program, _options: EmitOptions) -> Result<Entry, Vec<Refusal>> {
-    Err(vec![Refusal::of_function(program.entry(), "this target is not available")])
+pub(crate) fn emit(program: &Program, options: EmitOptions) -> Result<Entry, Vec<Refusal>> {
+    let mut function = program.inlined().map_err(|refusal| vec![refusal])?;
+    let interface = function.kind.is_stage().then(|| Interface::of(&function));
+    limits::check(&function, interface.as_ref())?;
+    let abilities = Abilities {
+        integer_reduce: true,
+        warp_sums: true,
+        math_functions: true,
+        named_constants: true,
+        ..Abilities::default()
+    };
+    passes::legalize(&mut function, abilities, options);
+    let writer = Writer::new(&function, options);
+    let listing = match &interface {
+        Some(interface) => writer.stage(interface),
+        None => writer.kernel(),
+    };
+    Ok(Entry { name: function.name, listing })
 }
 
 /// Joins entries into one output.
-pub(crate) fn link(_entries: &[&Entry], _options: EmitOptions, _source: &SourceInfo) -> Listing {
-    Listing::default()
+pub(crate) fn link(entries: &[&Entry], options: EmitOptions, _source: &SourceInfo) -> Listing {
+    let (mode, contraction) = if options.fast_math { ("relaxed", "fast") } else { ("safe", "off") };
+    let mut listing = Listing::default();
+    listing.line(None, "#include <metal_stdlib>");
+    listing.line(None, "using namespace metal;");
+    listing.line(None, "");
+    listing.line(None, format_args!("#pragma METAL fp math_mode({mode})"));
+    listing.line(None, format_args!("#pragma METAL fp contract({contraction})"));
+    // An entry called `a_out` hides the struct of the stage `a`, so it must come after that stage.
+    let names: FxHashSet<&str> = entries.iter().map(|entry| entry.name.as_str()).collect();
+    let hides_struct = |name: &str| ["_in", "_out"].iter().filter_map(|end| name.strip_suffix(end)).any(|stem| names.contains(stem));
+    let mut entries = entries.to_vec();
+    entries.sort_by_key(|entry| if hides_struct(&entry.name) { entry.name.len() } else { 0 });
+    for entry in entries {
+        listing.line(None, "");
+        listing.append(&entry.listing);
+    }
+    listing
 }

@@ -8,7 +8,6 @@ use crate::ir::{Function, Key, Op, OpKind, Scalar, Space, Value};
 
 /// The widest access that any target makes.
 const WIDEST_ACCESS: u64 = 16;
-const LARGEST_ALIGNMENT: u64 = 4096;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Place {
@@ -108,17 +107,10 @@ impl Arrays {
         let (array, end) = self.ends(place).find(|&(_, end)| end > limit)?;
         Some(array.refusal(format!("with this array the entry has {end} bytes of {what}, and the limit is {limit}")))
     }
-
-    pub(crate) fn misaligned(&self) -> impl Iterator<Item = Refusal> {
-        let is_legal = |alignment: u64| alignment.is_power_of_two() && alignment <= LARGEST_ALIGNMENT;
-        self.list.iter().filter(move |array| !is_legal(array.alignment)).map(|array| {
-            array.refusal(format!("an array's alignment must be a power of two up to {LARGEST_ALIGNMENT}"))
-        })
-    }
 }
 
 impl Array {
-    pub(crate) fn refusal(&self, reason: String) -> Refusal {
+    pub(super) fn refusal(&self, reason: String) -> Refusal {
         let kind = if self.place == Place::Local { OpKind::Alloca } else { OpKind::Alloc };
         Refusal { span: self.span, op: kind.name().to_owned(), reason }
     }

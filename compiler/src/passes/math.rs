@@ -2,11 +2,11 @@
 
 use std::sync::LazyLock;
 
-use smallvec::smallvec;
+use smallvec::{SmallVec, smallvec};
 
 use super::Abilities;
 use super::rewrite::{one, with_constant};
-use crate::ir::{Builder, Function, Op, OpKind, Predicate, Scalar, Value, ValueList};
+use crate::ir::{Builder, Function, Op, OpKind, Predicate, Region, Scalar, Type, Value, ValueList, eval};
 
 static LIBRARY: LazyLock<Vec<Function>> = LazyLock::new(|| {
     crate::lower::library(concat!(
@@ -70,7 +70,7 @@ pub(super) fn expand(builder: &mut Builder, op: &Op, abilities: Abilities, fast_
     Some(call(builder, name, &op.operands))
 }
 
-/// Copies a function of the library, which has no control flow, into the builder.
+/// Copies a function of the library into the builder.
 fn call(builder: &mut Builder, name: &str, arguments: &[Value]) -> ValueList {
     if let Some(slot) = Intrinsic::NAMED.iter().position(|intrinsic| intrinsic.1 == name) {
         return builder.op(OpKind::Call, arguments, &[slot as u64], &[Scalar::F32.into()]);
@@ -78,17 +78,26 @@ fn call(builder: &mut Builder, name: &str, arguments: &[Value]) -> ValueList {
     let function = LIBRARY.iter().find(|function| function.name == name).expect("a function of the math library");
     let mut copies = vec![Value(0); function.values.count()];
     function.region().args.iter().zip(arguments).for_each(|(param, &argument)| copies[param.index()] = argument);
-    let mut returned = ValueList::new();
-    for op in &function.region().ops {
+    copy_region(builder, function, function.region(), &mut copies)
+}
+
+/// Gives the operands of the region's terminator. The library has branches, but no loops.
+fn copy_region(builder: &mut Builder, function: &Function, region: &Region, copies: &mut [Value]) -> ValueList {
+    for op in &region.ops {
         let operands: ValueList = op.operands.iter().map(|operand| copies[operand.index()]).collect();
-        returned = match op.kind {
-            OpKind::Return => operands,
+        let results = match op.kind {
+            OpKind::Return | OpKind::Yield => return operands,
             OpKind::Call => call(builder, function.callee(op), &operands),
-            kind => smallvec![builder.value(kind, &operands, &op.slots, function.values.scalar(op.result()))],
+            kind => {
+                let types: SmallVec<[Type; 2]> = op.results.iter().map(|&v| function.values.ty(v).clone()).collect();
+                let copy_arm = |arm| builder.region(&[], OpKind::Yield, |b, _| copy_region(b, function, arm, copies));
+                let arms = op.regions.iter().map(copy_arm).collect();
+                builder.with_regions(kind, &operands, &op.slots, &types, arms)
+            }
         };
-        op.results.iter().zip(&returned).for_each(|(result, &copy)| copies[result.index()] = copy);
+        op.results.iter().zip(results).for_each(|(result, copy)| copies[result.index()] = copy);
     }
-    returned
+    ValueList::new()
 }
 
 /// Adds the float just below one half, with the operand's sign. One half itself would carry 0.49999997 up to 1.
@@ -96,7 +105,7 @@ fn round(builder: &mut Builder, value: Value) -> Value {
     let ty = builder.values.scalar(value);
     let bits = builder.bitcast(value, Scalar::int(ty.bits(), false));
     let sign = with_constant(builder, OpKind::And, bits, 1 << (ty.bits() - 1));
-    let nudge = with_constant(builder, OpKind::Or, sign, crate::ir::eval::from_f64(ty, 0.5) - 1);
+    let nudge = with_constant(builder, OpKind::Or, sign, eval::from_f64(ty, 0.5) - 1);
     let nudge = builder.bitcast(nudge, ty);
     let nudged = builder.arith(OpKind::Add, &[value, nudge]);
     builder.arith(OpKind::Trunc, &[nudged])

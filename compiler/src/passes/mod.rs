@@ -15,6 +15,8 @@ mod atomics;
 mod casts;
 mod dead;
 mod identities;
+mod interface;
+mod limits;
 mod math;
 mod narrow;
 mod nvptx;
@@ -24,11 +26,12 @@ mod uses;
 mod vectors;
 mod warp;
 
-pub(crate) use arrays::{Array, Arrays, Place};
+pub(crate) use arrays::{Arrays, Place};
+pub(crate) use interface::{Components, Interface};
+pub(crate) use limits::common_refusals;
 pub(crate) use math::Intrinsic;
 pub(crate) use nvptx::gpu_to_nvptx;
 pub(crate) use uses::{is_computation, passed, use_counts};
-pub(crate) use warp::partial_folds;
 
 use crate::EmitOptions;
 use crate::ir::Function;

@@ -1,29 +1,13 @@
 //! Builds reductions and scans from shuffles, and shuffles of any type from those of 32 bits.
 
-use rustc_hash::FxHashSet;
-
 use super::Abilities;
 use super::rewrite::{one, with_constant};
-use crate::diagnostic::Refusal;
 use crate::ir::{
-    Builder, Function, Key, Op, OpKind, Payload, Predicate, Scalar, ShuffleMode, Value, ValueList, WarpOp, eval,
+    Builder, Key, Op, OpKind, Payload, Predicate, Scalar, ShuffleMode, Value, ValueList, WarpOp, eval,
 };
 
 const WARP_SIZE: u64 = 32;
 const DISTANCES: [u64; 5] = [1, 2, 4, 8, 16];
-
-/// The reductions and scans whose mask is not the constant -1. Only inlining shows this for a helper's parameter.
-pub(crate) fn partial_folds(function: &Function) -> Vec<Refusal> {
-    let (mut full_masks, mut refusals) = (FxHashSet::default(), Vec::new());
-    function.walk(&mut |op| match op.kind.portable() {
-        OpKind::Constant if op.bits() == Scalar::I32.mask() => drop(full_masks.insert(op.result())),
-        OpKind::WarpReduce | OpKind::WarpScan if !full_masks.contains(&op.operands[0]) => {
-            refusals.push(Refusal::of(op, "its mask must be the constant -1"));
-        }
-        _ => {}
-    });
-    refusals
-}
 
 /// Floats fold in one order on every target: a reduction by the distances 16 down to 1, a scan by 1 up to 16.
 pub(super) fn fold(builder: &mut Builder, op: &Op, abilities: Abilities, fast_math: bool) -> Option<ValueList> {

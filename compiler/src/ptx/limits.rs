@@ -3,8 +3,8 @@
 
 use super::signature::param_bytes;
 use crate::diagnostic::{Refusal, excerpt};
-use crate::ir::{AtomicKind, Function, Key, Op, OpKind, Scalar, Space, Type};
-use crate::passes::{Arrays, Place, partial_folds};
+use crate::ir::{AtomicKind, Function, Key, Op, OpKind, Scalar, Space};
+use crate::passes::{Arrays, Place, common_refusals};
 use crate::{Arch, EmitOptions};
 
 pub(super) const LOWEST: Arch = Arch::sm(52);
@@ -17,7 +17,8 @@ const PARAM_BYTES: u64 = 32764;
 
 /// The architecture to emit an inlined entry for.
 pub(super) fn check(function: &Function, options: EmitOptions) -> Result<Arch, Vec<Refusal>> {
-    let mut refusals = partial_folds(function);
+    let arrays = Arrays::of(function);
+    let mut refusals = common_refusals(function, &arrays);
     let mut arch = options.arch.unwrap_or(LOWEST);
     let mut need = |sm: u32| match options.arch {
         Some(asked) if asked.sm < sm => Some(format!("it needs sm_{sm}, and the architecture is {asked}")),
@@ -34,22 +35,17 @@ pub(super) fn check(function: &Function, options: EmitOptions) -> Result<Arch, V
         let reason = unsupported(function, op).map(str::to_owned).or_else(|| least_sm(function, op).and_then(&mut need));
         refusals.extend(reason.map(|reason| Refusal::of(op, reason)));
     });
-    let arrays = Arrays::of(function);
-    refusals.extend(arrays.misaligned());
     refusals.extend(arrays.beyond(Place::Shared, STATIC_SHARED_BYTES, "static shared memory"));
     refusals.extend(arrays.beyond(Place::Local, LOCAL_BYTES, "local memory"));
     if refusals.is_empty() { Ok(arch) } else { Err(refusals) }
 }
 
 fn signature(function: &Function, options: EmitOptions) -> Option<String> {
-    let passes = |ty: &&Type| ty.lanes().is_some() || ty.as_memref().is_some_and(|memref| memref.space.is_global());
     let block = function.block_size(None).filter(|_| options.launch_bounds).unwrap_or([1; 3]);
     let threads = block.iter().fold(1u64, |product, &extent| product.saturating_mul(extent.into()));
     let bytes = param_bytes(&function.params);
     if !is_entry_name(&function.name) {
         Some(format!("an entry cannot be called `{}`", excerpt(&function.name)))
-    } else if let Some(ty) = function.params.iter().find(|ty| !passes(ty)) {
-        Some(format!("a launch cannot pass `{ty}`"))
     } else if bytes > PARAM_BYTES {
         Some(format!("its parameters take {bytes} bytes, and the limit is {PARAM_BYTES}"))
     } else {

@@ -1,0 +1,90 @@
+//! What Metal cannot express. It follows from the source ops alone, so the optimizer does not change it.
+
+use super::names::is_entry_name;
+use super::stage::UNIFORM_BUFFERS;
+use crate::diagnostic::{Refusal, excerpt};
+use crate::ir::{Function, FunctionKind, Key, Op, OpKind, Region, Scalar, Type, Value};
+use crate::passes::{Arrays, Components, Interface, Place, common_refusals};
+
+const BUFFER_SLOTS: usize = 31;
+const COLOR_TARGETS: u32 = 8;
+const TEXTURES: u32 = 16;
+const THREADGROUP_BYTES: u64 = 32 << 10;
+/// The C++ front end stops at 256 open brackets, and a statement needs some of its own.
+const DEEPEST_NESTING: usize = 240;
+const NO_F64: &str = "Metal has no f64";
+
+/// Of an inlined entry; a stage comes with its interface.
+pub(super) fn check(function: &Function, interface: Option<&Interface>) -> Result<(), Vec<Refusal>> {
+    let arrays = Arrays::of(function);
+    let mut refusals: Vec<_> = signature(function).map(|why| Refusal::of_function(function, why)).into_iter().collect();
+    function.walk(&mut |op| {
+        let reason = unsupported(function, op).map(str::to_owned).or_else(|| unbound(function, op, interface?));
+        refusals.extend(reason.map(|reason| Refusal::of(op, reason)));
+    });
+    refusals.extend(common_refusals(function, &arrays));
+    refusals.extend(too_deep(function.region(), 0));
+    refusals.extend(arrays.beyond(Place::Shared, THREADGROUP_BYTES, "threadgroup memory"));
+    if refusals.is_empty() { Ok(()) } else { Err(refusals) }
+}
+
+fn has_f64(ty: &Type) -> bool {
+    ty.as_memref().map_or(ty, |memref| &memref.element).lanes().is_some_and(|(scalar, _)| scalar == Scalar::F64)
+}
+
+fn signature(function: &Function) -> Option<String> {
+    let count = function.params.len();
+    if !is_entry_name(&function.name) {
+        Some(format!("an entry cannot be called `{}`", excerpt(&function.name)))
+    } else if function.params.iter().any(has_f64) {
+        Some(NO_F64.to_owned())
+    } else {
+        (count > BUFFER_SLOTS).then(|| format!("it has {count} parameters, and Metal has {BUFFER_SLOTS} buffer slots"))
+    }
+}
+
+fn unsupported(function: &Function, op: &Op) -> Option<&'static str> {
+    use OpKind::*;
+    let any = |values: &[Value], test: fn(&Type) -> bool| values.iter().any(|&value| test(function.values.ty(value)));
+    let is_texture = |ty: &Type| *ty == Type::Texture;
+    match op.kind {
+        kind if kind.is_nvptx() => Some("the nvptx dialect is for PTX alone"),
+        _ if any(&op.results, has_f64) => Some(NO_F64),
+        Tf32Round | MmaSync => Some("Metal has no TF32 matrix instructions"),
+        CpAsyncShared | CpAsyncCommit | CpAsyncWait => Some("Metal has no asynchronous copies"),
+        AtomicRmw | AtomicCas if function.values.scalar(op.result()).bits() != 32 => {
+            Some("Metal's atomics need elements of 32 bits")
+        }
+        If | For | While if any(&op.results, is_texture) || any(&op.operands, is_texture) => {
+            Some("a texture must come directly from `gpu.sampled_texture`")
+        }
+        _ => None,
+    }
+}
+
+fn unbound(function: &Function, op: &Op, interface: &Interface) -> Option<String> {
+    let (location, binding) = (op.number(Key::Location), op.number(Key::Binding));
+    let (slots, values) = match op.kind {
+        OpKind::SampledTexture | OpKind::Uniform | OpKind::UniformElement => {
+            let is_texture = op.kind == OpKind::SampledTexture;
+            let (count, what) = if is_texture { (TEXTURES, "textures") } else { (UNIFORM_BUFFERS.len() as u32, "uniforms") };
+            let fits = op.number(Key::Group) == 0 && binding < count;
+            return (!fits).then(|| format!("{what} must be in group 0, at the bindings 0 to {}", count - 1));
+        }
+        OpKind::StageOutput if function.kind == FunctionKind::Fragment && location >= COLOR_TARGETS => {
+            return Some(format!("Metal has the color targets 0 to {}", COLOR_TARGETS - 1));
+        }
+        OpKind::StageOutput => (&interface.outputs, &op.operands),
+        OpKind::StageInput => (&interface.inputs, &op.results),
+        _ => return None,
+    };
+    let components = Components { scalar: function.values.scalar(values[0]), count: values.len() };
+    (slots[&location] != components).then(|| format!("location {location} has another type elsewhere in the stage"))
+}
+
+fn too_deep(region: &Region, depth: usize) -> Option<Refusal> {
+    region.ops.iter().filter(|op| !op.regions.is_empty()).find_map(|op| match depth {
+        DEEPEST_NESTING => Some(Refusal::of(op, format!("regions nest more than {DEEPEST_NESTING} deep"))),
+        _ => op.regions.iter().find_map(|inner| too_deep(inner, depth + 1)),
+    })
+}
