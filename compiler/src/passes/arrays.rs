@@ -112,7 +112,7 @@ impl Arrays {
 impl Array {
     pub(super) fn refusal(&self, reason: String) -> Refusal {
         let kind = if self.place == Place::Local { OpKind::Alloca } else { OpKind::Alloc };
-        Refusal { span: self.span, op: kind.name().to_owned(), reason }
+        Refusal { span: self.span, op: kind.name().to_owned(), reason, related: None }
     }
 }
 

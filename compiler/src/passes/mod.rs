@@ -31,7 +31,7 @@ pub(crate) use interface::{Components, Interface};
 pub(crate) use limits::common_refusals;
 pub(crate) use math::Intrinsic;
 pub(crate) use nvptx::gpu_to_nvptx;
-pub(crate) use uses::{is_computation, passed, use_counts};
+pub(crate) use uses::{passed, use_counts};
 
 use crate::EmitOptions;
 use crate::ir::Function;

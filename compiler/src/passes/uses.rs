@@ -11,7 +11,7 @@ pub(crate) fn use_counts(function: &Function) -> Vec<u32> {
 }
 
 /// Whether a legalized op's results depend on its operands alone. It may still fault.
-pub(crate) fn is_computation(op: &Op) -> bool {
+pub(super) fn is_computation(op: &Op) -> bool {
     matches!(op.kind.def().effect, Effect::Pure | Effect::Partial | Effect::Invariant) || op.kind == OpKind::Call
 }
 

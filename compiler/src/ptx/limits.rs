@@ -3,7 +3,7 @@
 
 use super::signature::param_bytes;
 use crate::diagnostic::{Refusal, excerpt};
-use crate::ir::{AtomicKind, Function, Key, Op, OpKind, Scalar, Space};
+use crate::ir::{AtomicKind, Function, Op, OpKind, Scalar};
 use crate::passes::{Arrays, Place, common_refusals};
 use crate::{Arch, EmitOptions};
 
@@ -63,16 +63,11 @@ fn is_entry_name(name: &str) -> bool {
 
 fn unsupported(function: &Function, op: &Op) -> Option<&'static str> {
     let scalar = || function.values.scalar(op.result());
-    let space = |position: usize| function.values.memref(op.operands[position]).space;
     match op.kind.portable() {
         kind if (OpKind::Exp..=OpKind::Atan2).contains(&kind) && scalar() == Scalar::F64 => {
             Some("transcendental functions stop at f32")
         }
         OpKind::AtomicRmw if scalar().bits() < 32 => Some("atomics need elements of 32 or 64 bits"),
-        OpKind::CpAsyncShared if !matches!(op.number(Key::Bytes), 4 | 8 | 16) => Some("a copy has 4, 8 or 16 bytes"),
-        OpKind::CpAsyncShared if space(0) != Space::Shared || !space(2).is_global() => {
-            Some("a copy goes from a buffer to shared memory")
-        }
         _ => None,
     }
 }
