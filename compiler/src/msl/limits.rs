@@ -1,7 +1,7 @@
 //! What Metal cannot express. It follows from the source ops alone, so the optimizer does not change it.
 
 use super::names::is_entry_name;
-use super::stage::UNIFORM_BUFFERS;
+use super::stage::UNIFORM_BINDINGS;
 use crate::diagnostic::{Refusal, excerpt};
 use crate::ir::{Function, FunctionKind, Key, Op, OpKind, Region, Scalar, Type, Value};
 use crate::passes::{Arrays, Components, Interface, Place, common_refusals};
@@ -67,7 +67,7 @@ fn unbound(function: &Function, op: &Op, interface: &Interface) -> Option<String
     let (slots, values) = match op.kind {
         OpKind::SampledTexture | OpKind::Uniform | OpKind::UniformElement => {
             let is_texture = op.kind == OpKind::SampledTexture;
-            let (count, what) = if is_texture { (TEXTURES, "textures") } else { (UNIFORM_BUFFERS.len() as u32, "uniforms") };
+            let (count, what) = if is_texture { (TEXTURES, "textures") } else { (UNIFORM_BINDINGS, "uniforms") };
             let fits = op.number(Key::Group) == 0 && binding < count;
             return (!fits).then(|| format!("{what} must be in group 0, at the bindings 0 to {}", count - 1));
         }

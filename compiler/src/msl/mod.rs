@@ -15,7 +15,7 @@ mod stage;
 mod writer;
 
 use rustc_hash::FxHashSet;
-pub(crate) use stage::{PUSH_BUFFER, UNIFORM_BUFFERS};
+pub(crate) use stage::uniform_buffer;
 use writer::Writer;
 
 use crate::diagnostic::Refusal;

@@ -7,9 +7,15 @@ use crate::Listing;
 use crate::ir::{FunctionKind, Key, Op, OpKind, Scalar};
 use crate::passes::{Components, Interface};
 
-/// The buffer slots of the uniform bindings. Those below are left to the host's vertex buffers.
-pub(crate) const UNIFORM_BUFFERS: std::ops::Range<u32> = 16..24;
-pub(crate) const PUSH_BUFFER: u32 = 30;
+pub(super) const UNIFORM_BINDINGS: u32 = 8;
+/// The slots below are left to the host's vertex buffers.
+const FIRST_UNIFORM_BUFFER: u32 = 16;
+const PUSH_BUFFER: u32 = 30;
+
+/// The buffer slot of a uniform block, if Metal has one for it.
+pub(crate) fn uniform_buffer(group: u32, binding: u32) -> Option<u32> {
+    (group == 0 && binding < UNIFORM_BINDINGS).then(|| FIRST_UNIFORM_BUFFER + binding)
+}
 
 impl Writer<'_> {
     pub(super) fn stage(mut self, interface: &Interface) -> Listing {
@@ -124,7 +130,7 @@ fn bindings(interface: &Interface) -> Vec<String> {
         params.push(format!("metal::sampler sampler{binding} [[sampler({binding})]]"));
     }
     for (_, binding) in interface.uniforms.keys() {
-        params.push(format!("constant uint4* uniform{binding} [[buffer({})]]", UNIFORM_BUFFERS.start + binding));
+        params.push(format!("constant uint4* uniform{binding} [[buffer({})]]", FIRST_UNIFORM_BUFFER + binding));
     }
     if interface.push_bytes > 0 {
         params.push(format!("constant uint* push_constants [[buffer({PUSH_BUFFER})]]"));

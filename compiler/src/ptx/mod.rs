@@ -17,6 +17,7 @@ mod signature;
 
 use instruction::Instruction;
 use select::Selector;
+pub(crate) use signature::param_layout;
 
 use crate::diagnostic::Refusal;
 use crate::ir::Function;

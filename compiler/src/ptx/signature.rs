@@ -1,18 +1,20 @@
 //! How a kernel's parameters pass.
 
+use std::ops::Range;
+
 use super::instruction::{Class, Opcode, Operand, Ty};
 use super::select::Selector;
 use crate::ir::{Scalar, Type, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Param {
+pub(super) enum Param {
     Word(Ty),
     /// A vector, laid out as in memory.
     Bytes { size: u32, alignment: u32 },
 }
 
 impl Param {
-    pub(crate) fn of(ty: &Type) -> Param {
+    pub(super) fn of(ty: &Type) -> Param {
         match *ty {
             Type::Scalar(scalar @ (Scalar::F32 | Scalar::F64)) => Param::Word(Ty::of(scalar)),
             Type::Scalar(scalar) => Param::Word(Ty::Unsigned(scalar.bits().max(32))),
@@ -25,7 +27,7 @@ impl Param {
     }
 
     /// The size and the alignment in bytes.
-    pub(crate) fn layout(self) -> (u32, u32) {
+    fn layout(self) -> (u32, u32) {
         match self {
             Param::Word(Ty::Unsigned(64) | Ty::Float(64)) => (8, 8),
             Param::Word(_) => (4, 4),
@@ -34,10 +36,17 @@ impl Param {
     }
 }
 
-/// The size of the parameter block, with its padding.
+/// The bytes of each parameter in the block that a launch passes.
+pub(crate) fn param_layout(params: &[Type]) -> impl Iterator<Item = Range<u64>> {
+    params.iter().map(|ty| Param::of(ty).layout()).scan(0u64, |end, (size, alignment)| {
+        let start = end.next_multiple_of(alignment.into());
+        *end = start + u64::from(size);
+        Some(start..*end)
+    })
+}
+
 pub(super) fn param_bytes(params: &[Type]) -> u64 {
-    let layouts = params.iter().map(|ty| Param::of(ty).layout());
-    layouts.fold(0, |end, (size, alignment)| end.next_multiple_of(alignment.into()) + u64::from(size))
+    param_layout(params).last().map_or(0, |last| last.end)
 }
 
 impl Selector<'_> {
