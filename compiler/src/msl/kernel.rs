@@ -1,7 +1,6 @@
 //! A kernel's signature.
 
 use super::memory::DYNAMIC_SHARED;
-use super::names::scalar_type;
 use super::writer::Writer;
 use crate::Listing;
 use crate::ir::OpKind;
@@ -23,16 +22,13 @@ pub(super) fn builtin(kind: OpKind) -> (&'static str, &'static str, &'static str
 impl Writer<'_> {
     pub(super) fn kernel(mut self) -> Listing {
         let (function, mut params) = (self.function, Vec::new());
-        let mut args = function.region().args.iter().copied();
-        for (position, ty) in function.params.iter().enumerate() {
-            let Some((scalar, lanes)) = ty.lanes() else {
-                let declared = args.next().map(|arg| format!("{} {}", self.type_of(arg), self.name(arg)));
-                params.extend(declared.map(|declared| format!("{declared} [[buffer({position})]]")));
-                continue;
-            };
-            params.push(format!("constant {}* arg{position} [[buffer({position})]]", scalar_type(scalar)));
-            for (lane, arg) in (0..lanes).zip(args.by_ref()) {
-                self.declare(arg, format_args!("arg{position}[{lane}]"));
+        for (position, &arg) in function.region().args.iter().enumerate() {
+            let ty = self.type_of(arg);
+            if function.values.ty(arg).as_memref().is_some() {
+                params.push(format!("{ty} {} [[buffer({position})]]", self.name(arg)));
+            } else {
+                params.push(format!("constant {ty}* arg{position} [[buffer({position})]]"));
+                self.declare(arg, format_args!("*arg{position}"));
             }
         }
         self.statements();

@@ -3,7 +3,6 @@
 //! After [`legalize`], a function holds a subset of the IR, with three forms that source text cannot have:
 //!
 //! - There are no vectors. A wide load has one result a lane, and a wide store one value a lane before its memref.
-//!   The body has one argument for each lane of [`Function::params`].
 //! - `memref.atomic_cas` may work on the bits of a float element.
 //! - A `func.call` is an [`Intrinsic`].
 //!

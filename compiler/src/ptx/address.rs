@@ -102,17 +102,27 @@ impl Selector<'_> {
         if let Some(&known) = self.addresses.computed.get(&(memref, index)) {
             return (known, offset as i32);
         }
-        let (opcode, ty, position) = match (base.class, self.class(index)) {
-            (Class::Word, _) => (Opcode::MultiplyAdd, Ty::Signed(32), self.low_word(index)),
-            (_, Class::Word) => (Opcode::MultiplyAddWide, Ty::Unsigned(32), self.low_word(index)),
-            _ => (Opcode::MultiplyAdd, Ty::Signed(64), self.location(index)),
-        };
-        let address = self.compute(opcode, ty, base.class, &[position, Operand::Int(size), base.into()]);
+        let address = self.element_address(base, index, size);
         if !self.options.unoptimized {
             self.addresses.computed.insert((memref, index), address);
             self.addresses.order.push((memref, index));
         }
         (address, offset as i32)
+    }
+
+    fn element_address(&mut self, base: Register, index: Value, size: i64) -> Register {
+        let scale = Operand::Int(size);
+        let (ty, position) = match (base.class, self.class(index)) {
+            (Class::Word, _) => (Ty::Signed(32), self.low_word(index)),
+            // ptxas makes one instruction of this pair, but up to four of `mad.wide`.
+            (_, Class::Word) => {
+                let position = self.low_word(index);
+                let bytes = self.compute(Opcode::MultiplyWide, Ty::Unsigned(32), Class::Long, &[position, scale]);
+                return self.exact(OpKind::Add, Ty::Signed(64), Class::Long, &[base.into(), bytes.into()]);
+            }
+            _ => (Ty::Signed(64), self.location(index)),
+        };
+        self.compute(Opcode::MultiplyAdd, ty, base.class, &[position, scale, base.into()])
     }
 
     /// Takes a constant addend off an index. An address no wider than the index wraps just as the index does.

@@ -85,8 +85,8 @@ pub(crate) enum Operand {
     Array(u32),
     /// `[base+offset]`
     Memory(Register, i32),
-    /// `[paramN+offset]`
-    Param(u32, u32),
+    /// `[paramN]`
+    Param(u32),
 }
 
 impl From<Register> for Operand {
@@ -126,8 +126,8 @@ pub(crate) enum Opcode {
     Reciprocal(Rounding),
     ReciprocalRoot,
     MultiplyAdd,
-    /// Two 32-bit factors and a 64-bit addend.
-    MultiplyAddWide,
+    /// The 64-bit product of two 32-bit factors.
+    MultiplyWide,
     ExtractField,
     InsertField,
     /// One of `eq ne lt le gt ge`. On floats, only `ne` holds for a NaN.

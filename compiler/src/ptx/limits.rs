@@ -54,11 +54,14 @@ fn signature(function: &Function, options: EmitOptions) -> Option<String> {
 }
 
 fn is_entry_name(name: &str) -> bool {
-    const RESERVED: [&str; 4] = ["_", "WARP_SZ", "function_name", "inlined_at"];
+    const RESERVED: [&str; 5] = ["_", "A7", "WARP_SZ", "function_name", "inlined_at"];
+    // ptxas crashes on an entry that is called like a parameter.
+    let is_parameter = name.strip_prefix("param").is_some_and(|number| number.parse::<u32>().is_ok());
     name.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_')
         && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'$')
         && !RESERVED.contains(&name)
-        && !name.starts_with("__choir_")
+        && !["__choir_", "__cuda_"].iter().any(|prefix| name.starts_with(prefix))
+        && !is_parameter
 }
 
 fn unsupported(function: &Function, op: &Op) -> Option<&'static str> {

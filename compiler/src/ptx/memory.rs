@@ -12,7 +12,7 @@ const LANES: usize = 4;
 const BYTES: usize = 16;
 
 /// The type that loads and stores a scalar.
-pub(super) fn stored(scalar: Scalar) -> Ty {
+fn stored(scalar: Scalar) -> Ty {
     if Class::of(scalar) == Class::Half { Ty::Bits(16) } else { Ty::of(scalar) }
 }
 

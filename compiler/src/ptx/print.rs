@@ -3,7 +3,7 @@
 use std::fmt::{self, Display, Formatter};
 
 use super::instruction::{Class, Hint, Instruction, Opcode, Operand, Register, Rounding, Ty};
-use super::signature::Param;
+use super::signature::carrier;
 use super::{DYNAMIC_SHARED, Kernel};
 use crate::Listing;
 use crate::ir::{AtomicKind, Cache, Eviction, OpKind, Predicate, Scope, ShuffleMode, Space};
@@ -15,12 +15,7 @@ pub(super) fn listing(kernel: &Kernel) -> Listing {
     listing.line(origin, format_args!(".visible .entry {}(", function.name));
     for (position, ty) in function.params.iter().enumerate() {
         let comma = if position + 1 < function.params.len() { "," } else { "" };
-        match Param::of(ty) {
-            Param::Word(word) => listing.line(origin, format_args!("    .param {word} param{position}{comma}")),
-            Param::Bytes { size, alignment } => {
-                listing.line(origin, format_args!("    .param .align {alignment} .b8 param{position}[{size}]{comma}"));
-            }
-        }
+        listing.line(origin, format_args!("    .param {} param{position}{comma}", Ty::of(carrier(ty))));
     }
     listing.line(origin, ")");
     if let Some([x, y, z]) = kernel.launch_bounds {
@@ -146,7 +141,7 @@ impl Line<'_> {
             Opcode::Reciprocal(mode) => &["rcp", rounding(mode)],
             Opcode::ReciprocalRoot => &["rsqrt.approx"],
             Opcode::MultiplyAdd => &["mad.lo"],
-            Opcode::MultiplyAddWide => &["mad.wide"],
+            Opcode::MultiplyWide => &["mul.wide"],
             Opcode::ExtractField => &["bfe"],
             Opcode::InsertField => &["bfi"],
             Opcode::Compare(Predicate::Ne) if matches!(ty, Ty::Float(_)) => &["setp.neu"],
@@ -204,8 +199,7 @@ impl Line<'_> {
             },
             Operand::Memory(base, 0) => write!(f, "[{base}]"),
             Operand::Memory(base, offset) => write!(f, "[{base}+{offset}]"),
-            Operand::Param(position, 0) => write!(f, "[param{position}]"),
-            Operand::Param(position, offset) => write!(f, "[param{position}+{offset}]"),
+            Operand::Param(position) => write!(f, "[param{position}]"),
         }
     }
 

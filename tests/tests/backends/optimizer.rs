@@ -42,7 +42,7 @@ fn copies_and_common_subexpressions_merge() {
         %second = arith.add(%one, %a) : $f32
         memref.store(%first, %x, %i)
         memref.store(%second, %x, %i)";
-    assert_code("f32", body, "2:add.rn.f32 4:mad.wide.u32 4:st.global.f32 5:st.global.f32");
+    assert_code("f32", body, "2:add.rn.f32 4:mul.wide.u32 4:add.s64 4:st.global.f32 5:st.global.f32");
 }
 
 #[test]
@@ -54,14 +54,14 @@ fn float_identities_that_fail_for_some_input_are_not_used() {
         %product = arith.mul(%difference, %zero) : $f32
         %third = arith.div(%product, %three) : $f32
         memref.store(%third, %x, %i)";
-    assert_code("f32", body, "2:add.rn.f32 3:sub.rn.f32 4:mul.rn.f32 5:div.rn.f32 6:mad.wide.u32 6:st.global.f32");
+    assert_code("f32", body, "2:add.rn.f32 3:sub.rn.f32 4:mul.rn.f32 5:div.rn.f32 6:mul.wide.u32 6:add.s64 6:st.global.f32");
 }
 
 #[test]
 fn unsigned_division_by_a_power_of_two_is_a_shift() {
     let body = |ty| format!("%n = #8 : ${ty}\n%q = arith.div(%a, %n) : ${ty}\n%r = arith.rem(%a, %n) : ${ty}\nmemref.store(%q, %x, %r)");
-    assert_code("u32", &body("u32"), "1:shr.u32 2:and.b32 3:mad.wide.u32 3:st.global.u32");
-    assert_code("i32", &body("i32"), "1:div.s32 2:rem.s32 3:mad.wide.u32 3:st.global.s32");
+    assert_code("u32", &body("u32"), "1:shr.u32 2:and.b32 3:mul.wide.u32 3:add.s64 3:st.global.u32");
+    assert_code("i32", &body("i32"), "1:div.s32 2:rem.s32 3:mul.wide.u32 3:add.s64 3:st.global.s32");
 }
 
 #[test]
@@ -88,7 +88,7 @@ fn a_constant_condition_leaves_one_arm() {
             scf.yield(%negated)
         }
         memref.store(%chosen, %x, %i)";
-    assert_code("i32", body, "7:neg.s32 10:mad.wide.u32 10:st.global.s32");
+    assert_code("i32", body, "7:neg.s32 10:mul.wide.u32 10:add.s64 10:st.global.s32");
 }
 
 #[test]
@@ -101,7 +101,7 @@ fn invariants_leave_a_loop_unless_they_can_fault() {
             scf.yield()
         }";
     let before = "2:mul.lo.s32 0:mov.b32 0:setp.lt.u32 0:bra";
-    let inside = "0:$L0: 3:div.u32 4:mad.wide.u32 4:st.global.u32 0:add.s32 0:setp.lt.u32 0:bra 0:$L1:";
+    let inside = "0:$L0: 3:div.u32 4:mul.wide.u32 4:add.s64 4:st.global.u32 0:add.s32 0:setp.lt.u32 0:bra 0:$L1:";
     assert_code("index", body, &format!("{before} {inside}"));
 }
 
@@ -116,14 +116,14 @@ fn a_constant_addend_becomes_an_offset_only_where_the_index_cannot_wrap() {
             memref.store(%a, %x, %next)"
         )
     };
-    assert_code("f32", &body("%thread"), "1:mov.u32 3:mad.wide.u32 3:st.global.f32 4:st.global.f32");
-    assert_code("f32", &body("%i"), "2:add.s32 3:mad.wide.u32 3:st.global.f32 4:mad.wide.u32 4:st.global.f32");
+    assert_code("f32", &body("%thread"), "1:mov.u32 3:mul.wide.u32 3:add.s64 3:st.global.f32 4:st.global.f32");
+    assert_code("f32", &body("%i"), "2:add.s32 3:mul.wide.u32 3:add.s64 3:st.global.f32 4:mul.wide.u32 4:add.s64 4:st.global.f32");
 }
 
 #[test]
 fn vectors_move_sixteen_bytes_at_a_time() {
     let body = "%v = memref.load(%x, %i) : $vec8xf32\nmemref.store(%v, %x, %i)";
-    assert_code("f32", body, "0:mad.wide.u32 0:ld.global.v4.f32 0:ld.global.v4.f32 1:st.global.v4.f32 1:st.global.v4.f32");
+    assert_code("f32", body, "0:mul.wide.u32 0:add.s64 0:ld.global.v4.f32 0:ld.global.v4.f32 1:st.global.v4.f32 1:st.global.v4.f32");
 }
 
 #[test]
@@ -131,7 +131,7 @@ fn an_atomic_whose_result_is_unused_is_a_reduction() {
     let body = "%old = memref.atomic_rmw(%a, %x, %i) {kind = @memref.atomic_kind(max)} : $i32
         %unused = memref.atomic_rmw(%old, %x, %i) {kind = @memref.atomic_kind(add)} : $i32
         %ignored = memref.atomic_rmw(%a, %x, %i) {kind = @memref.atomic_kind(exchange)} : $i32";
-    assert_code("i32", body, "0:mad.wide.u32 0:atom.global.max.s32 1:red.global.add.u32 2:atom.global.exch.b32");
+    assert_code("i32", body, "0:mul.wide.u32 0:add.s64 0:atom.global.max.s32 1:red.global.add.u32 2:atom.global.exch.b32");
 }
 
 #[test]
@@ -139,7 +139,7 @@ fn an_integer_reduction_is_one_instruction_from_sm_80() {
     let body = "%all = #-1 : $i32
         %least = gpu.warp_reduce(%all, %a) {op = @gpu.warp_op(min)} : $i32
         memref.store(%least, %x, %i)";
-    assert_code("i32", body, "1:redux.sync.min.s32 2:mad.wide.u32 2:st.global.s32");
+    assert_code("i32", body, "1:redux.sync.min.s32 2:mul.wide.u32 2:add.s64 2:st.global.s32");
     let shuffles = code(&over("i32", body), for_arch(75)).into_iter().filter(|line| line.1 == "shfl.sync.bfly.b32");
     assert_eq!(shuffles.map(|line| line.0).collect::<Vec<_>>(), [1; 5]);
 }
@@ -147,12 +147,12 @@ fn an_integer_reduction_is_one_instruction_from_sm_80() {
 #[test]
 fn library_code_belongs_to_the_op_that_asked_for_it() {
     let code = code(&over("f32", "%y = arith.sin(%a) : $f32\nmemref.store(%y, %x, %i)"), EmitOptions::default());
-    assert!(code.len() > 20 && code[..code.len() - 3].iter().all(|line| line.0 == 0), "{code:?}");
+    assert!(code.len() > 20 && code[..code.len() - 4].iter().all(|line| line.0 == 0), "{code:?}");
 }
 
 #[test]
 fn every_line_of_an_entry_knows_its_source() {
-    let source = Source::new("layernorm.choir", &example("layernorm"));
+    let source = Source::new("layernorm.choir", example("layernorm"));
     for (target, start) in [(Target::Ptx, ".visible"), (Target::Msl, "kernel")] {
         let listing = listing(&source, target, EmitOptions::default());
         let entry: Vec<_> = listing.lines().skip_while(|line| !line.1.starts_with(start)).collect();

@@ -23,7 +23,7 @@ fn refuses(text: &str, target: Target, line: u32, reason: &str) {
 #[test]
 fn names_that_the_target_forbids() {
     let called = |name| module(&named_kernel(name, "", ""));
-    for name in ["WARP_SZ", "function_name", "inlined_at", "_", "a.b", "1st", "größe", "__choir_dynamic_shared", "x(){}"] {
+    for name in ["WARP_SZ", "A7", "param0", "__cuda_sm20_rem_u64", "function_name", "inlined_at", "_", "a.b", "1st", "größe", "__choir_dynamic_shared", "x(){}"] {
         refuses(&called(name), Target::Ptx, SIGNATURE, "an entry cannot be called");
     }
     for name in ["main", "kernel", "half", "float4", "packed_int3", "uint32_t", "FLT_MAX", "M_PI_F", "metal", "__x", "a$b"] {
@@ -49,8 +49,8 @@ fn more_shared_or_local_memory_than_there_is() {
 #[test]
 fn alignments_that_no_array_can_have() {
     for target in [Target::Ptx, Target::Msl] {
-        let array = kernel("", "%a = memref.alloca() : !memref<4,arith.u8,local;alignment=24>");
-        refuses(&array, target, FIRST_LINE, "a power of two");
+        let array = kernel("", "%a = memref.alloca() : !memref<4,arith.u8,local;alignment=8192>");
+        refuses(&array, target, FIRST_LINE, "the largest alignment is 4096");
     }
 }
 
