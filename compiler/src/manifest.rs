@@ -1,33 +1,164 @@
-//! The JSON manifest that tells a host program how to call the entries of a file.
+//! The JSON manifest that tells a host program how to call the entries of a file. `docs/targets.md` describes it.
 
-use serde_json::{Value as Json, json};
+use std::collections::BTreeMap;
 
-use crate::ir::FunctionKind;
-use crate::{Analysis, FunctionId, Output, Target, Unavailable};
+use rustc_hash::FxHashMap;
+use serde::Serialize;
+
+use crate::ir::{Function, FunctionKind, Name, Scalar};
+use crate::passes::{Arrays, Components, Interface, Place};
+use crate::{Analysis, FunctionId, Output, Target, Unavailable, msl, ptx};
+
+/// Rises when a field goes or changes its meaning.
+const VERSION: u32 = 1;
+
+#[derive(Serialize)]
+struct Manifest<'a> {
+    version: u32,
+    source: &'a str,
+    fast_math: bool,
+    ptx_arch: Option<&'a str>,
+    entries: Vec<Entry<'a>>,
+    refusals: Vec<Refused<'a>>,
+}
+
+#[derive(Serialize)]
+struct Entry<'a> {
+    name: &'a str,
+    kind: &'static str,
+    targets: Vec<&'static str>,
+    /// Absent if no target can run the entry.
+    #[serde(flatten)]
+    calling: Option<Calling>,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Calling {
+    Kernel { block: Option<[u32; 3]>, parameters: Vec<Parameter>, shared_bytes: u64, dynamic_shared_bytes: u64 },
+    Stage { inputs: Vec<Slot>, outputs: Vec<Slot>, textures: Vec<Texture>, uniforms: Vec<Uniform>, push_bytes: u64 },
+}
+
+#[derive(Serialize)]
+struct Parameter {
+    name: Option<String>,
+    #[serde(rename = "type")]
+    ty: String,
+    kind: &'static str,
+    scalar: &'static str,
+    lanes: u8,
+    elements: Option<u64>,
+    ptx_offset: u64,
+    ptx_bytes: u64,
+}
+
+#[derive(Serialize)]
+struct Slot {
+    location: u32,
+    scalar: &'static str,
+    components: usize,
+}
+
+#[derive(Serialize)]
+struct Texture {
+    group: u32,
+    binding: u32,
+}
+
+#[derive(Serialize)]
+struct Uniform {
+    group: u32,
+    binding: u32,
+    bytes: u64,
+    msl_buffer: Option<u32>,
+}
+
+#[derive(Serialize)]
+struct Refused<'a> {
+    entry: &'a str,
+    target: &'static str,
+    op: &'a str,
+    line: u32,
+    reason: &'a str,
+}
 
 /// Describes a file without errors, given the outputs that are written beside the manifest.
 pub fn manifest(analysis: &Analysis, outputs: &[(Target, Output)]) -> String {
-    let entries: Vec<Json> = analysis.entries().map(|entry| describe(analysis, entry)).collect();
-    let mut refusals = Vec::new();
+    let (mut targets, mut refusals) = (FxHashMap::<FunctionId, Vec<_>>::default(), Vec::new());
     for (target, output) in outputs {
+        output.emitted.iter().for_each(|&entry| targets.entry(entry).or_default().push(target.word()));
         for (entry, why) in &output.missing {
             let Unavailable::Refused(reasons) = why else { continue };
-            refusals.extend(reasons.iter().map(|refusal| {
-                let (name, line) = (&analysis.summary(*entry).name, analysis.position(refusal.span).0);
-                json!({"entry": name, "target": target.word(), "op": refusal.op, "line": line, "reason": refusal.reason})
+            refusals.extend(reasons.iter().map(|refusal| Refused {
+                entry: &analysis.summary(*entry).name,
+                target: target.word(),
+                op: &refusal.op,
+                line: analysis.position(refusal.span).0,
+                reason: &refusal.reason,
             }));
         }
     }
-    format!("{:#}\n", json!({"version": 1, "source": analysis.name(), "entries": entries, "refusals": refusals}))
+    let describe = |entry| {
+        let function = analysis.function(entry);
+        let inlined = analysis.program_of(entry).ok().and_then(|program| program.inlined().ok());
+        let (kind, calling): (_, fn(&Function) -> Calling) = match function.kind {
+            FunctionKind::Vertex => ("vertex", stage),
+            FunctionKind::Fragment => ("fragment", stage),
+            _ => ("kernel", kernel),
+        };
+        let targets = targets.remove(&entry).unwrap_or_default();
+        Entry { name: &function.name, kind, targets, calling: inlined.as_ref().map(calling) }
+    };
+    let ptx = outputs.iter().find(|output| output.0 == Target::Ptx).and_then(|output| output.1.listing.as_ref());
+    let manifest = Manifest {
+        version: VERSION,
+        source: analysis.name(),
+        fast_math: analysis.settings().emit.fast_math,
+        ptx_arch: ptx.and_then(|listing| listing.lines().find_map(|line| line.1.strip_prefix(".target "))),
+        entries: analysis.entries().map(describe).collect(),
+        refusals,
+    };
+    serde_json::to_string_pretty(&manifest).expect("plain data without maps") + "\n"
 }
 
-fn describe(analysis: &Analysis, entry: FunctionId) -> Json {
-    let function = analysis.function(entry);
-    let kind = match function.kind {
-        FunctionKind::Vertex => "vertex",
-        FunctionKind::Fragment => "fragment",
-        _ => "kernel",
+fn kernel(function: &Function) -> Calling {
+    let parameters = function.region().args.iter().zip(ptx::param_layout(&function.params)).map(|(&arg, bytes)| {
+        let ty = function.values.ty(arg);
+        let (scalar, lanes) = ty.as_memref().map_or(ty, |memref| &memref.element).lanes().unwrap_or((Scalar::U8, 0));
+        Parameter {
+            name: if let Name::Word(word) = function.values.name(arg) { Some(word.to_string()) } else { None },
+            ty: ty.to_string(),
+            kind: if ty.as_memref().is_some() { "buffer" } else { "value" },
+            scalar: scalar.word(),
+            lanes,
+            elements: ty.as_memref().map_or(Some(1), |memref| memref.size),
+            ptx_offset: bytes.start,
+            ptx_bytes: bytes.end - bytes.start,
+        }
+    });
+    let arrays = Arrays::of(function);
+    Calling::Kernel {
+        block: function.block_size(None),
+        parameters: parameters.collect(),
+        shared_bytes: arrays.bytes(Place::Shared),
+        dynamic_shared_bytes: arrays.dynamic().map(|(array, offset)| offset + array.bytes).max().unwrap_or(0),
+    }
+}
+
+fn stage(function: &Function) -> Calling {
+    let Interface { inputs, outputs, textures, uniforms, push_bytes, .. } = Interface::of(function);
+    let slots = |slots: BTreeMap<u32, Components>| {
+        let slot =
+            |(location, Components { scalar, count })| Slot { location, scalar: scalar.word(), components: count };
+        slots.into_iter().map(slot).collect()
     };
-    let parameters: Vec<Json> = function.params.iter().map(|ty| json!({"type": ty.to_string()})).collect();
-    json!({"name": function.name, "kind": kind, "parameters": parameters})
+    let uniform =
+        |((group, binding), bytes)| Uniform { group, binding, bytes, msl_buffer: msl::uniform_buffer(group, binding) };
+    Calling::Stage {
+        inputs: slots(inputs),
+        outputs: slots(outputs),
+        textures: textures.into_iter().map(|(group, binding)| Texture { group, binding }).collect(),
+        uniforms: uniforms.into_iter().map(uniform).collect(),
+        push_bytes,
+    }
 }

@@ -39,7 +39,10 @@ impl Writer<'_> {
 
     fn leave_with(&mut self, op: &Op, variables: &[Value]) {
         self.line("}");
-        op.results.iter().zip(variables).for_each(|(&result, &variable)| self.alias(result, self.get(variable).clone()));
+        op.results
+            .iter()
+            .zip(variables)
+            .for_each(|(&result, &variable)| self.alias(result, self.get(variable).clone()));
     }
 
     pub(super) fn branch(&mut self, op: &Op) {

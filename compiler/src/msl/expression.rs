@@ -36,7 +36,11 @@ impl Expression {
     }
 
     fn wrapped(&self, from: Scalar, to: Scalar, function: fmt::Arguments) -> Expression {
-        if scalar_type(from) == scalar_type(to) { self.clone() } else { Self::atom(format!("{function}({})", self.text)) }
+        if scalar_type(from) == scalar_type(to) {
+            self.clone()
+        } else {
+            Self::atom(format!("{function}({})", self.text))
+        }
     }
 }
 
@@ -136,7 +140,8 @@ impl Writer<'_> {
         let (first, last) = (op.operands[0], op.operands[op.operands.len() - 1]);
         let (a, b) = (self.get(first), self.get(last));
         let unsigned = Scalar::int(ty.bits(), false);
-        let negated = || Expression::operation(format!("-{}", self.as_integer(first, unsigned))).converted(unsigned, ty);
+        let negated =
+            || Expression::operation(format!("-{}", self.as_integer(first, unsigned))).converted(unsigned, ty);
         match op.kind {
             And if ty == Scalar::Bool => self.infix("&&", op),
             Or if ty == Scalar::Bool => self.infix("||", op),

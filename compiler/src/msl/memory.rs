@@ -33,7 +33,9 @@ impl Writer<'_> {
     fn element(&self, op: &Op) -> String {
         let (memref, index) = (op.operands[op.operands.len() - 2], op.operands[op.operands.len() - 1]);
         match self.function.values.memref(memref).element.lanes() {
-            Some((_, lanes @ 2..)) => format!("{}[{lanes} * {}]", self.get(memref), self.as_integer(index, Scalar::U64)),
+            Some((_, lanes @ 2..)) => {
+                format!("{}[{lanes} * {}]", self.get(memref), self.as_integer(index, Scalar::U64))
+            }
             _ => format!("{}[{}]", self.get(memref), self.get(index).bare()),
         }
     }
@@ -98,7 +100,8 @@ impl Writer<'_> {
             _ => (format!("fetch_{}", kind.word().trim_start_matches("bit_")), ty),
         };
         let (pointer, value) = (self.atomic_pointer(op, as_ty), self.get(op.operands[0]).reinterpreted(ty, as_ty));
-        let call = Expression::atom(format!("metal::atomic_{function}_explicit({pointer}, {}, {RELAXED})", value.bare()));
+        let call =
+            Expression::atom(format!("metal::atomic_{function}_explicit({pointer}, {}, {RELAXED})", value.bare()));
         if self.is_used(op.result()) {
             self.declare(op.result(), call.reinterpreted(as_ty, ty));
         } else {
@@ -109,7 +112,8 @@ impl Writer<'_> {
     /// Metal's compare-exchange can fail for no reason, which shows as a failure that saw the expected value.
     pub(super) fn compare_and_swap(&mut self, op: &Op) {
         let (ty, seen) = (self.scalar(op.result()), self.name(op.result()));
-        let (pointer, expected, desired) = (self.atomic_pointer(op, ty), self.get(op.operands[0]), self.get(op.operands[1]));
+        let (pointer, expected, desired) =
+            (self.atomic_pointer(op, ty), self.get(op.operands[0]), self.get(op.operands[1]));
         let lines = [
             format!("{} {seen} = {};", scalar_type(ty), expected.bare()),
             format!("while (!metal::atomic_compare_exchange_weak_explicit({pointer}, &{seen}, {},", desired.bare()),

@@ -68,7 +68,8 @@ pub(crate) fn link(entries: &[&Entry], options: EmitOptions, _source: &SourceInf
     listing.line(None, format_args!("#pragma METAL fp contract({contraction})"));
     // An entry called `a_out` hides the struct of the stage `a`, so it must come after that stage.
     let names: FxHashSet<&str> = entries.iter().map(|entry| entry.name.as_str()).collect();
-    let hides_struct = |name: &str| ["_in", "_out"].iter().filter_map(|end| name.strip_suffix(end)).any(|stem| names.contains(stem));
+    let hides_struct =
+        |name: &str| ["_in", "_out"].iter().filter_map(|end| name.strip_suffix(end)).any(|stem| names.contains(stem));
     let mut entries = entries.to_vec();
     entries.sort_by_key(|entry| if hides_struct(&entry.name) { entry.name.len() } else { 0 });
     for entry in entries {

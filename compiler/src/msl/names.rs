@@ -89,9 +89,9 @@ const MACRO_PREFIXES: &str = "\
 pub(super) fn is_entry_name(name: &str) -> bool {
     let is_identifier = name.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_')
         && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
-    let is_the_compilers = name.strip_prefix('_').is_some_and(|rest| {
-        rest.starts_with(|second: char| second == '_' || second.is_ascii_uppercase())
-    });
+    let is_the_compilers = name
+        .strip_prefix('_')
+        .is_some_and(|rest| rest.starts_with(|second: char| second == '_' || second.is_ascii_uppercase()));
     let unpacked = name.strip_prefix("packed_").unwrap_or(name);
     let is_type = TYPES.split(' ').filter_map(|scalar| unpacked.strip_prefix(scalar)).any(|shape| {
         matches!(shape.as_bytes(), [] | [b'2'..=b'4' | b'8'] | b"16" | [b'2'..=b'4', b'x', b'2'..=b'4'])

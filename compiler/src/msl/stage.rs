@@ -34,7 +34,11 @@ impl Writer<'_> {
             params.push(format!("{name}_in in [[stage_in]]"));
         }
         let outputs = interface.outputs.iter().map(|(location, &slot)| {
-            field(*location, slot, &if is_vertex { format!("user(locn{location})") } else { format!("color({location})") })
+            field(
+                *location,
+                slot,
+                &if is_vertex { format!("user(locn{location})") } else { format!("color({location})") },
+            )
         });
         let returns = self.structure(&mut listing, "out", is_vertex.then_some(position).into_iter().chain(outputs));
         params.extend(bindings(interface));

@@ -64,7 +64,8 @@ impl<'a> Writer<'a> {
     /// Adds the function, with the body written so far, to `listing`.
     pub(super) fn finish(self, mut listing: Listing, head: &str, params: &[String]) -> Listing {
         let origin = Some(self.function.span);
-        listing.line(origin, format_args!("{head} {}({}", self.function.name, if params.is_empty() { ")" } else { "" }));
+        listing
+            .line(origin, format_args!("{head} {}({}", self.function.name, if params.is_empty() { ")" } else { "" }));
         for (position, param) in params.iter().enumerate() {
             listing.line(origin, format_args!("    {param}{}", if position + 1 < params.len() { "," } else { ")" }));
         }

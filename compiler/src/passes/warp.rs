@@ -2,9 +2,7 @@
 
 use super::Abilities;
 use super::rewrite::{one, with_constant};
-use crate::ir::{
-    Builder, Key, Op, OpKind, Payload, Predicate, Scalar, ShuffleMode, Value, ValueList, WarpOp, eval,
-};
+use crate::ir::{Builder, Key, Op, OpKind, Payload, Predicate, Scalar, ShuffleMode, Value, ValueList, WarpOp, eval};
 
 const WARP_SIZE: u64 = 32;
 const DISTANCES: [u64; 5] = [1, 2, 4, 8, 16];

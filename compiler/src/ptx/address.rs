@@ -56,7 +56,8 @@ impl Selector<'_> {
     pub(super) fn note_bounds(&mut self, op: &Op) {
         use OpKind::*;
         let Some(&result) = op.results.first().filter(|&&result| self.is_word(result)) else { return };
-        let bounds = |position: usize| op.operands.get(position).map_or(Bounds::ANY, |v| self.addresses.bounds[v.index()]);
+        let bounds =
+            |position: usize| op.operands.get(position).map_or(Bounds::ANY, |v| self.addresses.bounds[v.index()]);
         let (a, b) = (bounds(0), bounds(1));
         let shift = op.operands.get(1).and_then(|&count| self.constant(count)).filter(|&count| count < 32);
         let unsigned = !self.scalar(result).is_signed();

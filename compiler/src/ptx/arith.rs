@@ -32,7 +32,8 @@ impl Selector<'_> {
 
     pub(super) fn compare(&mut self, predicate: Predicate, ty: Scalar, operands: [Operand; 2]) -> Register {
         let (relation, signed) = predicate.split();
-        let ty = if ty.is_float() { Ty::of(ty) } else { Ty::integer(ty.bits().max(32), signed.unwrap_or(ty.is_signed())) };
+        let ty =
+            if ty.is_float() { Ty::of(ty) } else { Ty::integer(ty.bits().max(32), signed.unwrap_or(ty.is_signed())) };
         self.compute(Opcode::Compare(relation), ty, Class::Pred, &operands)
     }
 
@@ -86,7 +87,8 @@ impl Selector<'_> {
             }
             Tf32Round => {
                 let source = self.register(op.operands[0]).into();
-                let word = self.compute(Opcode::Convert(suffix, Rounding::NearestAway), Ty::Tf32, Class::Word, &[source]);
+                let word =
+                    self.compute(Opcode::Convert(suffix, Rounding::NearestAway), Ty::Tf32, Class::Word, &[source]);
                 return self.compute(Opcode::Mov, Ty::Bits(32), class, &[word.into()]);
             }
             Div if self.constant(op.operands[0]) == Some(eval::from_f64(ty, 1.0)) => {

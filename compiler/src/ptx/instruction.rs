@@ -18,7 +18,8 @@ pub(crate) enum Class {
 }
 
 impl Class {
-    pub(crate) const ALL: [Class; 6] = [Class::Pred, Class::Half, Class::Word, Class::Long, Class::Float, Class::Double];
+    pub(crate) const ALL: [Class; 6] =
+        [Class::Pred, Class::Half, Class::Word, Class::Long, Class::Float, Class::Double];
 
     pub(crate) fn of(scalar: Scalar) -> Class {
         match scalar {

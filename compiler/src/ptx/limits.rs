@@ -32,7 +32,8 @@ pub(super) fn check(function: &Function, options: EmitOptions) -> Result<Arch, V
     let too_old = too_old.map(|why| format!("with over {PLAIN_PARAM_BYTES} bytes of parameters {why}"));
     refusals.extend(signature(function, options).or(too_old).map(|why| Refusal::of_function(function, why)));
     function.walk(&mut |op| {
-        let reason = unsupported(function, op).map(str::to_owned).or_else(|| least_sm(function, op).and_then(&mut need));
+        let reason =
+            unsupported(function, op).map(str::to_owned).or_else(|| least_sm(function, op).and_then(&mut need));
         refusals.extend(reason.map(|reason| Refusal::of(op, reason)));
     });
     refusals.extend(arrays.beyond(Place::Shared, STATIC_SHARED_BYTES, "static shared memory"));
@@ -79,7 +80,9 @@ fn least_sm(function: &Function, op: &Op) -> Option<u32> {
     use OpKind::*;
     match op.kind.portable() {
         Tf32Round | MmaSync | CpAsyncShared | CpAsyncCommit | CpAsyncWait => Some(80),
-        AtomicRmw if function.values.scalar(op.result()) == Scalar::F64 && op.payload::<AtomicKind>() == AtomicKind::Add => {
+        AtomicRmw
+            if function.values.scalar(op.result()) == Scalar::F64 && op.payload::<AtomicKind>() == AtomicKind::Add =>
+        {
             Some(60)
         }
         _ => None,

@@ -29,7 +29,12 @@ impl Grouping {
     fn new(scalar: Scalar, lanes: usize) -> Grouping {
         let bytes = scalar.bytes() as usize;
         if lanes > LANES && bytes < 4 {
-            return Grouping { lanes_per_part: 4 / bytes, parts_per_access: LANES, ty: Ty::Bits(32), class: Class::Word };
+            return Grouping {
+                lanes_per_part: 4 / bytes,
+                parts_per_access: LANES,
+                ty: Ty::Bits(32),
+                class: Class::Word,
+            };
         }
         let class = if scalar == Scalar::Bool { Class::Word } else { Class::of(scalar) };
         Grouping { lanes_per_part: 1, parts_per_access: LANES.min(BYTES / bytes), ty: stored(scalar), class }
@@ -118,9 +123,12 @@ impl Selector<'_> {
     fn pack(&mut self, lanes: &[Value], scalar: Scalar) -> Register {
         let first = self.register(lanes[0]);
         match *lanes {
-            [_] if scalar == Scalar::Bool => {
-                self.compute(Opcode::Select, Ty::Bits(32), Class::Word, &[Operand::Int(1), Operand::Int(0), first.into()])
-            }
+            [_] if scalar == Scalar::Bool => self.compute(
+                Opcode::Select,
+                Ty::Bits(32),
+                Class::Word,
+                &[Operand::Int(1), Operand::Int(0), first.into()],
+            ),
             [_, high] if scalar.is_float() => {
                 let high = self.register(high);
                 self.compute(Opcode::Mov, Ty::Bits(32), Class::Word, &[first.into(), high.into()])

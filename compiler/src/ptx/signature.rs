@@ -35,7 +35,8 @@ impl Selector<'_> {
                 continue;
             }
             let carrier = carrier(ty);
-            let word = self.compute(Opcode::LoadParam, Ty::of(carrier), Class::of(carrier), &[Operand::Param(position)]);
+            let word =
+                self.compute(Opcode::LoadParam, Ty::of(carrier), Class::of(carrier), &[Operand::Param(position)]);
             let register = match ty.as_scalar() {
                 Some(scalar) => self.unpacked(word, scalar),
                 None => self.compute(Opcode::ToGlobal, Ty::Unsigned(64), Class::Long, &[word.into()]),

@@ -18,18 +18,21 @@ fn expand(text: &str) -> String {
         let (word, rest) = rest.split_once(')')?;
         name.contains('.').then(|| format!("#attr<{name}>(\"{word}\"){rest}"))
     };
-    let with_constants = text.lines().map(|line| match line.split_once("= #").filter(|(head, _)| !head.contains('(')) {
-        Some((name, rest)) => {
-            let (literal, ty) = rest.split_once(' ').expect("a constant's type");
-            let kind = if ty.contains('f') { "f64" } else { "i64" };
-            format!("{name}= arith.constant() properties({literal}:{kind}) {ty}\n")
-        }
-        None => format!("{line}\n"),
-    });
+    let with_constants =
+        text.lines().map(|line| match line.split_once("= #").filter(|(head, _)| !head.contains('(')) {
+            Some((name, rest)) => {
+                let (literal, ty) = rest.split_once(' ').expect("a constant's type");
+                let kind = if ty.contains('f') { "f64" } else { "i64" };
+                format!("{name}= arith.constant() properties({literal}:{kind}) {ty}\n")
+            }
+            None => format!("{line}\n"),
+        });
     let text = with_constants.collect::<String>().replace('$', "!arith.");
     let mut parts = text.split('@');
     let first = parts.next().unwrap_or_default().to_owned();
-    parts.fold(first, |text, part| text + &part.split_once('(').and_then(attribute).unwrap_or_else(|| format!("@{part}")))
+    parts.fold(first, |text, part| {
+        text + &part.split_once('(').and_then(attribute).unwrap_or_else(|| format!("@{part}"))
+    })
 }
 
 fn function(attributes: &str, name: &str, params: &str, body: &str) -> String {

@@ -17,7 +17,8 @@ fn a_kernel_with_its_parameters_memory_and_refusals() {
         %flag = memref.alloc() : !memref<1,arith.u8,shared>
         %tile = memref.alloc() : !memref<8,arith.f32,shared>
         %window = memref.alloc(%1) {gpu.dynamic_shared_byte_offset = 64:i64} : !memref<10,arith.i16,shared>";
-    let text = kernel("%1: $u8, %rows: !memref<6,arith.vec2xf16,device>", body).replace("func.func", "// choir: block 8,4\nfunc.func");
+    let text = kernel("%1: $u8, %rows: !memref<6,arith.vec2xf16,device>", body)
+        .replace("func.func", "// choir: block 8,4\nfunc.func");
     let parameters = json!([
         {"name": null, "type": "!arith.u8", "kind": "value", "scalar": "u8", "lanes": 1, "elements": 1, "ptx_offset": 0, "ptx_bytes": 4},
         {"name": "rows", "type": "!memref<6,arith.vec2xf16,device>", "kind": "buffer", "scalar": "f16", "lanes": 2, "elements": 6,

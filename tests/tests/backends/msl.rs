@@ -41,7 +41,8 @@ fn names_survive_and_never_collide() {
         %scale = #0.5 : $f32
         %7 = arith.max(%row__sum_2, %scale) : $f32
         memref.store(%7, %x, %i)";
-    let declared = ["float v_kernel =", "float v_row_sum =", "float v_row_sum_2 =", "float v_row_sum_2_2 =", "float v7 ="];
+    let declared =
+        ["float v_kernel =", "float v_row_sum =", "float v_row_sum_2 =", "float v_row_sum_2_2 =", "float v7 ="];
     assert_holds(&msl(&over("f32", body)), &declared, &["__"]);
     assert_holds(&msl(&over("f32", body)), &["v_scale = 0.5f;"], &[]);
 }
@@ -68,15 +69,24 @@ fn signed_arithmetic_wraps() {
 #[test]
 fn math_is_precise_unless_fast_math_is_on() {
     let source = over("f32", "%e = arith.exp(%a) : $f32\n%t = arith.tanh(%e) : $f32\nmemref.store(%t, %x, %i)");
-    assert_holds(&msl(&source), &["math_mode(safe)", "contract(off)", "metal::precise::exp(", "metal::precise::tanh("], &[]);
+    assert_holds(
+        &msl(&source),
+        &["math_mode(safe)", "contract(off)", "metal::precise::exp(", "metal::precise::tanh("],
+        &[],
+    );
     let fast = emit(&source, Target::Msl, EmitOptions { fast_math: true, ..EmitOptions::default() });
     assert_holds(&fast, &["contract(fast)", "metal::fast::exp(", "metal::precise::tanh("], &["(safe)"]);
 }
 
 #[test]
 fn only_a_fence_between_blocks_makes_buffers_coherent() {
-    let fenced = |scope| over("f32", &format!("gpu.fence() {{ordering = @gpu.ordering(release), scope = @gpu.scope({scope})}}"));
-    assert_holds(&msl(&fenced("device")), &["coherent(device) device float* v_x [[buffer(0)]]", "thread_scope_device"], &[]);
+    let fenced =
+        |scope| over("f32", &format!("gpu.fence() {{ordering = @gpu.ordering(release), scope = @gpu.scope({scope})}}"));
+    assert_holds(
+        &msl(&fenced("device")),
+        &["coherent(device) device float* v_x [[buffer(0)]]", "thread_scope_device"],
+        &[],
+    );
     assert_holds(&msl(&fenced("block")), &["thread_scope_threadgroup"], &["coherent"]);
 }
 

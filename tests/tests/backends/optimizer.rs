@@ -18,7 +18,8 @@ fn code(text: &str, options: EmitOptions) -> Vec<(u32, String)> {
 
 #[track_caller]
 fn assert_code(ty: &str, body: &str, expected: &str) {
-    let shown: Vec<String> = code(&over(ty, body), for_arch(80)).iter().map(|(line, word)| format!("{line}:{word}")).collect();
+    let shown: Vec<String> =
+        code(&over(ty, body), for_arch(80)).iter().map(|(line, word)| format!("{line}:{word}")).collect();
     assert_eq!(shown[..shown.len() - 1].join(" "), expected);
 }
 
@@ -54,12 +55,20 @@ fn float_identities_that_fail_for_some_input_are_not_used() {
         %product = arith.mul(%difference, %zero) : $f32
         %third = arith.div(%product, %three) : $f32
         memref.store(%third, %x, %i)";
-    assert_code("f32", body, "2:add.rn.f32 3:sub.rn.f32 4:mul.rn.f32 5:div.rn.f32 6:mul.wide.u32 6:add.s64 6:st.global.f32");
+    assert_code(
+        "f32",
+        body,
+        "2:add.rn.f32 3:sub.rn.f32 4:mul.rn.f32 5:div.rn.f32 6:mul.wide.u32 6:add.s64 6:st.global.f32",
+    );
 }
 
 #[test]
 fn unsigned_division_by_a_power_of_two_is_a_shift() {
-    let body = |ty| format!("%n = #8 : ${ty}\n%q = arith.div(%a, %n) : ${ty}\n%r = arith.rem(%a, %n) : ${ty}\nmemref.store(%q, %x, %r)");
+    let body = |ty| {
+        format!(
+            "%n = #8 : ${ty}\n%q = arith.div(%a, %n) : ${ty}\n%r = arith.rem(%a, %n) : ${ty}\nmemref.store(%q, %x, %r)"
+        )
+    };
     assert_code("u32", &body("u32"), "1:shr.u32 2:and.b32 3:mul.wide.u32 3:add.s64 3:st.global.u32");
     assert_code("i32", &body("i32"), "1:div.s32 2:rem.s32 3:mul.wide.u32 3:add.s64 3:st.global.s32");
 }
@@ -117,13 +126,21 @@ fn a_constant_addend_becomes_an_offset_only_where_the_index_cannot_wrap() {
         )
     };
     assert_code("f32", &body("%thread"), "1:mov.u32 3:mul.wide.u32 3:add.s64 3:st.global.f32 4:st.global.f32");
-    assert_code("f32", &body("%i"), "2:add.s32 3:mul.wide.u32 3:add.s64 3:st.global.f32 4:mul.wide.u32 4:add.s64 4:st.global.f32");
+    assert_code(
+        "f32",
+        &body("%i"),
+        "2:add.s32 3:mul.wide.u32 3:add.s64 3:st.global.f32 4:mul.wide.u32 4:add.s64 4:st.global.f32",
+    );
 }
 
 #[test]
 fn vectors_move_sixteen_bytes_at_a_time() {
     let body = "%v = memref.load(%x, %i) : $vec8xf32\nmemref.store(%v, %x, %i)";
-    assert_code("f32", body, "0:mul.wide.u32 0:add.s64 0:ld.global.v4.f32 0:ld.global.v4.f32 1:st.global.v4.f32 1:st.global.v4.f32");
+    assert_code(
+        "f32",
+        body,
+        "0:mul.wide.u32 0:add.s64 0:ld.global.v4.f32 0:ld.global.v4.f32 1:st.global.v4.f32 1:st.global.v4.f32",
+    );
 }
 
 #[test]
@@ -131,7 +148,11 @@ fn an_atomic_whose_result_is_unused_is_a_reduction() {
     let body = "%old = memref.atomic_rmw(%a, %x, %i) {kind = @memref.atomic_kind(max)} : $i32
         %unused = memref.atomic_rmw(%old, %x, %i) {kind = @memref.atomic_kind(add)} : $i32
         %ignored = memref.atomic_rmw(%a, %x, %i) {kind = @memref.atomic_kind(exchange)} : $i32";
-    assert_code("i32", body, "0:mul.wide.u32 0:add.s64 0:atom.global.max.s32 1:red.global.add.u32 2:atom.global.exch.b32");
+    assert_code(
+        "i32",
+        body,
+        "0:mul.wide.u32 0:add.s64 0:atom.global.max.s32 1:red.global.add.u32 2:atom.global.exch.b32",
+    );
 }
 
 #[test]

@@ -51,7 +51,9 @@ fn any_file_name_stays_one_ascii_string() {
 fn entries_may_be_called_like_instructions_and_registers() {
     let names = ["add", "max", "params", "ret", "sm_80", "global", "tid", "_x", "r0", "L0", "main", "vprintf"];
     let store = "memref.store(%i, %x, %i)";
-    ptx(&module(&names.map(|name| named_kernel(name, "%x: !memref<?,arith.index,device>, %i: $index", store)).concat()));
+    ptx(&module(
+        &names.map(|name| named_kernel(name, "%x: !memref<?,arith.index,device>, %i: $index", store)).concat(),
+    ));
 }
 
 #[test]
@@ -66,7 +68,11 @@ fn floats_round_each_op_unless_fast_math_is_on() {
         memref.store(%ratio, %x, %i)";
     assert_holds(&ptx(&over("f32", body)), &["mul.rn.f32", "sqrt.rn.f32", "rcp.rn.f32", "div.rn.f32"], &["sin.approx"]);
     let fast = emit(&over("f32", body), Target::Ptx, EmitOptions { fast_math: true, ..for_arch(75) });
-    assert_holds(&fast, &["mul.f32", "rsqrt.approx", "sin.approx", "tanh.approx", "div.approx", ".version 7.0"], &[".rn", " sqrt"]);
+    assert_holds(
+        &fast,
+        &["mul.f32", "rsqrt.approx", "sin.approx", "tanh.approx", "div.approx", ".version 7.0"],
+        &[".rn", " sqrt"],
+    );
 }
 
 #[test]
@@ -95,7 +101,11 @@ fn the_nvptx_ops_without_a_twin_have_instructions() {
         %c = nvptx.cos.approx.f32(%a) : $f32
         %f = nvptx.fma.rn.f32(%s, %c, %a) : $f32
         nvptx.st.global(%f, %x, %i)";
-    assert_holds(&ptx(&over("f32", body)), &["bar.sync %r", "bar.warp.sync -1", "sin.approx", "cos.approx", "fma.rn"], &[]);
+    assert_holds(
+        &ptx(&over("f32", body)),
+        &["bar.sync %r", "bar.warp.sync -1", "sin.approx", "cos.approx", "fma.rn"],
+        &[],
+    );
 }
 
 #[test]
@@ -113,7 +123,13 @@ fn every_type_assembles_as_parameter_constant_and_element() {
         let (scalar, lanes) = ty.lanes().expect("a scalar or vector");
         let element = &ty.to_string()[1..];
         let (constant, widen) = if lanes == 1 { ("constant", "cast") } else { ("vec_constant", "splat") };
-        let literal = if scalar == Scalar::Bool { "true" } else if scalar.is_float() { "-1:f64" } else { "-1:i64" };
+        let literal = if scalar == Scalar::Bool {
+            "true"
+        } else if scalar.is_float() {
+            "-1:f64"
+        } else {
+            "-1:i64"
+        };
         let (combine, fold) = if scalar == Scalar::Bool { ("xor", "xor") } else { ("div", "add") };
         let body = format!(
             "%c = arith.{constant}() properties({literal}) : {ty}
@@ -128,7 +144,11 @@ fn every_type_assembles_as_parameter_constant_and_element() {
             {}",
             ["p", "v", "w", "s", "r"].map(|value| format!("memref.store(%{value}, %x, %i)\n")).concat()
         );
-        named_kernel(&format!("k{number}"), &format!("%x: !memref<?,{element},device>, %a: ${scalar}, %i: $index"), &body)
+        named_kernel(
+            &format!("k{number}"),
+            &format!("%x: !memref<?,{element},device>, %a: ${scalar}, %i: $index"),
+            &body,
+        )
     });
     let text = module(&kernels.collect::<String>());
     ptx(&text);

@@ -23,10 +23,25 @@ fn refuses(text: &str, target: Target, line: u32, reason: &str) {
 #[test]
 fn names_that_the_target_forbids() {
     let called = |name| module(&named_kernel(name, "", ""));
-    for name in ["WARP_SZ", "A7", "param0", "__cuda_sm20_rem_u64", "function_name", "inlined_at", "_", "a.b", "1st", "größe", "__choir_dynamic_shared", "x(){}"] {
+    for name in [
+        "WARP_SZ",
+        "A7",
+        "param0",
+        "__cuda_sm20_rem_u64",
+        "function_name",
+        "inlined_at",
+        "_",
+        "a.b",
+        "1st",
+        "größe",
+        "__choir_dynamic_shared",
+        "x(){}",
+    ] {
         refuses(&called(name), Target::Ptx, SIGNATURE, "an entry cannot be called");
     }
-    for name in ["main", "kernel", "half", "float4", "packed_int3", "uint32_t", "FLT_MAX", "M_PI_F", "metal", "__x", "a$b"] {
+    for name in
+        ["main", "kernel", "half", "float4", "packed_int3", "uint32_t", "FLT_MAX", "M_PI_F", "metal", "__x", "a$b"]
+    {
         refuses(&called(name), Target::Msl, SIGNATURE, "an entry cannot be called");
     }
     for name in ["max", "dot", "sampler", "integrate", "halfway", "v_x"] {
@@ -37,13 +52,24 @@ fn names_that_the_target_forbids() {
 #[test]
 fn more_shared_or_local_memory_than_there_is() {
     let arrays = |bytes: u32| {
-        kernel("", &format!("%a = memref.alloc() : !memref<1,arith.u8,shared>\n%b = memref.alloc() : !memref<{},arith.f32,shared>", bytes / 4 - 4))
+        kernel(
+            "",
+            &format!(
+                "%a = memref.alloc() : !memref<1,arith.u8,shared>\n%b = memref.alloc() : !memref<{},arith.f32,shared>",
+                bytes / 4 - 4
+            ),
+        )
     };
     ptx(&arrays(49152));
     msl(&arrays(32768));
     refuses(&arrays(49156), Target::Ptx, FIRST_LINE + 1, "49156 bytes of static shared memory");
     refuses(&arrays(32772), Target::Msl, FIRST_LINE + 1, "32772 bytes of threadgroup memory");
-    refuses(&kernel("", "%a = memref.alloca() : !memref<524289,arith.u8,local>"), Target::Ptx, FIRST_LINE, "local memory");
+    refuses(
+        &kernel("", "%a = memref.alloca() : !memref<524289,arith.u8,local>"),
+        Target::Ptx,
+        FIRST_LINE,
+        "local memory",
+    );
 }
 
 #[test]
@@ -93,7 +119,8 @@ fn operands_that_only_inlining_shows_to_be_wrong() {
 
 #[test]
 fn ops_that_a_target_lacks() {
-    let atomic = |ty| over(ty, &format!("%old = memref.atomic_rmw(%a, %x, %i) {{kind = @memref.atomic_kind(add)}} : ${ty}"));
+    let atomic =
+        |ty| over(ty, &format!("%old = memref.atomic_rmw(%a, %x, %i) {{kind = @memref.atomic_kind(add)}} : ${ty}"));
     refuses(&atomic("i16"), Target::Ptx, FIRST_LINE, "32 or 64 bits");
     refuses(&over("f64", "%y = arith.exp(%a) : $f64"), Target::Ptx, FIRST_LINE, "stop at f32");
     refuses(&atomic("i64"), Target::Msl, FIRST_LINE, "32 bits");
