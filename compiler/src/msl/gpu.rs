@@ -15,12 +15,14 @@ impl Writer<'_> {
             Barrier if op.payload::<Scope>() == Scope::Block => {
                 self.line(format_args!("metal::threadgroup_barrier({ALL_MEMORY});"));
             }
-            Barrier | SyncWarp => self.line(format_args!("metal::simdgroup_barrier({ALL_MEMORY});")),
-            Fence => {
-                let scope = if op.payload::<Scope>() > Scope::Block { "device" } else { "threadgroup" };
-                self.line(format_args!("metal::atomic_thread_fence({ALL_MEMORY},"));
-                self.line(format_args!("        metal::memory_order_seq_cst, metal::thread_scope_{scope});"));
+            // Metal's barrier needs every lane. Lanes that run together need only a fence and a point to meet at.
+            SyncWarp if !self.is_full_mask(op) => {
+                self.fence("simdgroup");
+                self.line("metal::simd_any(true);");
+                self.fence("simdgroup");
             }
+            Barrier | SyncWarp => self.line(format_args!("metal::simdgroup_barrier({ALL_MEMORY});")),
+            Fence => self.fence(if op.payload::<Scope>() > Scope::Block { "device" } else { "threadgroup" }),
             ActiveMask => self.declare(op.result(), "int(ulong(metal::simd_active_threads_mask()))"),
             AllSync | AnySync | BallotSync => self.declare(op.result(), self.vote(op)),
             ShflSync => self.shuffle(op),
@@ -46,6 +48,15 @@ impl Writer<'_> {
         }
     }
 
+    fn fence(&mut self, scope: &str) {
+        self.line(format_args!("metal::atomic_thread_fence({ALL_MEMORY},"));
+        self.line(format_args!("        metal::memory_order_seq_cst, metal::thread_scope_{scope});"));
+    }
+
+    fn is_full_mask(&self, op: &Op) -> bool {
+        self.constant(op.operands[0]) == Some(Scalar::I32.mask())
+    }
+
     fn builtin(&mut self, kind: OpKind) -> &'static str {
         self.builtins.insert(kind);
         builtin(kind).1
@@ -53,7 +64,7 @@ impl Writer<'_> {
 
     fn vote(&self, op: &Op) -> String {
         let (mask, predicate) = (self.get(op.operands[0]), self.get(op.operands[1]));
-        let is_full = self.constant(op.operands[0]) == Some(Scalar::I32.mask());
+        let is_full = self.is_full_mask(op);
         let ballot = |negation: &str| format!("int(ulong(metal::simd_ballot({negation}{predicate})))");
         match op.kind {
             OpKind::AllSync if is_full => format!("metal::simd_all({})", predicate.bare()),

@@ -3,7 +3,7 @@
 use super::expression::Expression;
 use super::names::{component, scalar_type, vector_type};
 use super::writer::Writer;
-use crate::ir::{AtomicKind, Cache, Name, Op, Scalar, Value};
+use crate::ir::{AtomicKind, Cache, Name, Op, Scalar, Space, Value};
 use crate::passes::Place;
 
 pub(super) const DYNAMIC_SHARED: &str = "dynamic_shared";
@@ -29,6 +29,10 @@ impl Writer<'_> {
         }
     }
 
+    fn space(&self, op: &Op) -> Space {
+        self.function.values.memref(op.operands[op.operands.len() - 2]).space
+    }
+
     /// The first lane of the element that an op's last two operands name.
     fn element(&self, op: &Op) -> String {
         let (memref, index) = (op.operands[op.operands.len() - 2], op.operands[op.operands.len() - 1]);
@@ -42,18 +46,19 @@ impl Writer<'_> {
 
     /// A pointer to that lane, as a pointer to `pointee`.
     fn pointer(&self, op: &Op, qualifier: &str, pointee: &str) -> String {
-        let space = self.address_space(self.function.values.memref(op.operands[op.operands.len() - 2]).space);
-        format!("({qualifier}{space} {pointee}*)&{}", self.element(op))
+        format!("({qualifier}{} {pointee}*)&{}", self.address_space(self.space(op)), self.element(op))
     }
 
     /// The places that a load or store accesses, each with the lanes that it holds.
     fn accesses<'v>(&self, op: &Op, lanes: &'v [Value]) -> Vec<(String, &'v [Value])> {
         let scalar = self.scalar(lanes[0]);
-        let (qualifier, width) = match op.optional_payload() {
-            Some(Cache::Volatile) => ("volatile ", 1),
-            _ if lanes.len() == 1 => return vec![(self.element(op), lanes)],
-            _ => ("", lanes.len().min(if scalar.bits() == 64 { 2 } else { 4 })),
-        };
+        let is_volatile =
+            op.optional_payload() == Some(Cache::Volatile) || self.volatile_shared && self.space(op) == Space::Shared;
+        if lanes.len() == 1 && !is_volatile {
+            return vec![(self.element(op), lanes)];
+        }
+        let widest = if scalar.bits() == 64 { 2 } else { 4 };
+        let (qualifier, width) = if is_volatile { ("volatile ", 1) } else { ("", lanes.len().min(widest)) };
         let pointer = self.pointer(op, qualifier, &vector_type(scalar, width));
         lanes.chunks(width).enumerate().map(|(position, lanes)| (format!("({pointer})[{position}]"), lanes)).collect()
     }

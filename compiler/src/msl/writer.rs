@@ -24,6 +24,8 @@ pub(super) struct Writer<'a> {
     pub(super) builtins: BTreeSet<OpKind>,
     /// Whether the function is a stage with an output struct.
     pub(super) returns_output: bool,
+    /// Whether shared arrays of two types overlap, which C++ assumes they never do unless the accesses are volatile.
+    pub(super) volatile_shared: bool,
     /// Whether a fence makes writes visible to other threadgroups.
     coherent: bool,
     depth: usize,
@@ -43,10 +45,12 @@ impl<'a> Writer<'a> {
             op.operands.iter().for_each(|operand| users[operand.index()] = is_plain.then_some(op.span));
             coherent |= op.kind == OpKind::Fence && op.payload::<Scope>() > Scope::Block;
         });
+        let arrays = Arrays::of(function);
         Writer {
             function,
             options,
-            arrays: Arrays::of(function),
+            volatile_shared: arrays.reinterprets(),
+            arrays,
             namer: Namer::default(),
             span: function.span,
             body: Listing::default(),

@@ -102,6 +102,18 @@ impl Arrays {
         })
     }
 
+    /// Whether some bytes of dynamic shared memory belong to arrays of two element types.
+    pub(crate) fn reinterprets(&self) -> bool {
+        let mut arrays: Vec<_> = self.dynamic().collect();
+        arrays.sort_by_key(|&(_, offset)| offset);
+        let mut ends = FxHashMap::default();
+        arrays.into_iter().any(|(array, offset)| {
+            let end = ends.entry(array.scalar).or_insert(0);
+            *end = (offset + array.bytes).max(*end);
+            ends.iter().any(|(&scalar, &end)| scalar != array.scalar && end > offset)
+        })
+    }
+
     /// Refuses the first array of `place` that ends beyond `limit`, which `what` describes.
     pub(crate) fn beyond(&self, place: Place, limit: u64, what: &str) -> Option<Refusal> {
         let (array, end) = self.ends(place).find(|&(_, end)| end > limit)?;

@@ -105,3 +105,24 @@ fn a_shuffle_by_a_varying_distance_names_its_lane() {
     assert_holds(&shuffled("%2"), &["metal::simd_shuffle_down(as_type<uint>(v_a), ushort(2u))"], &[]);
     assert_holds(&shuffled("%i"), &["metal::simd_shuffle(", "[[thread_index_in_simdgroup]]"], &["_down"]);
 }
+
+#[test]
+fn shared_memory_is_volatile_only_where_types_overlap() {
+    let words_at = |offset| {
+        let body = format!(
+            "%floats = memref.alloc(%i) : !memref<4,arith.f32,shared>
+            %words = memref.alloc(%i) {{gpu.dynamic_shared_byte_offset = {offset}:i64}} : !memref<4,arith.index,shared>
+            memref.store(%a, %floats, %i)
+            memref.store(%i, %words, %i)"
+        );
+        msl(&over("f32", &body))
+    };
+    assert_holds(&words_at(12), &["(volatile threadgroup float*)", "(volatile threadgroup uint*)"], &[]);
+    assert_holds(&words_at(16), &[], &["volatile"]);
+}
+
+#[test]
+fn a_barrier_among_some_lanes_is_not_metals_barrier() {
+    assert_holds(&msl(&kernel("", "%all = #-1 : $i32\ngpu.sync_warp(%all)")), &["simdgroup_barrier"], &["fence"]);
+    assert_holds(&msl(&kernel("%mask: $i32", "gpu.sync_warp(%mask)")), &["thread_scope_simdgroup"], &["_barrier"]);
+}
