@@ -26,7 +26,10 @@ fn the_examples_draw_the_pictures_of_the_manual() {
         let output = choir_in(folder.path(), args);
         assert_eq!((output.status, output.stderr.as_str()), (0, ""));
         let shown = project_root().join("docs/images").join(source.with_extension("png").file_name().unwrap());
-        assert!(picture(&drawn) == picture(&shown), "{} is stale", shown.display());
+        let [ours, theirs] = [&drawn, &shown].map(|path| picture(path).pixels.into_flattened());
+        // A processor without fused multiply-add rounds a few pixels the other way.
+        let is_close = ours.len() == theirs.len() && ours.iter().zip(theirs).all(|(a, b)| a.abs_diff(b) <= 1);
+        assert!(is_close, "{} is stale", shown.display());
     }
 }
 

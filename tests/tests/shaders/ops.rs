@@ -169,6 +169,25 @@ fn f32_functions_keep_their_error_bounds() {
 }
 
 #[test]
+fn constant_operands_take_no_wrong_short_cut() {
+    let with_constant = |(kind, ty, literal): (OpKind, Scalar, f64)| {
+        let bits = eval::cast(Scalar::F64, ty, literal.to_bits()).unwrap_or(0);
+        let literal = if ty.is_float() { format!("{literal}:f64").to_lowercase() } else { format!("{literal}:i64") };
+        let text =
+            format!("%k = arith.constant() properties({literal}) : !{ty}\n%result = {}(%a, %k) : !{ty}", kind.name());
+        let reference = Box::new(move |x: &[u64]| eval::arith(kind, ty, &[x[0], bits]).expect("an op of the type"));
+        Check { text, reference, ..same_type_check(kind, ty).expect("an op of the type") }
+    };
+    let powers = [0.0, 1.0, 2.0, 2.5, 7.0, 40.0, -3.0, 4096.0].map(|y| (OpKind::Pow, Scalar::F32, y));
+    let bounds =
+        [(OpKind::Min, f64::NAN), (OpKind::Min, 1.0), (OpKind::Max, 0.5)].map(|(kind, y)| (kind, Scalar::F32, y));
+    let integers =
+        [(OpKind::Div, -1.0), (OpKind::Div, 7.0), (OpKind::Rem, -4.0), (OpKind::Shr, 7.0), (OpKind::Ushr, 3.0)];
+    let integers = [Scalar::I8, Scalar::I32].into_iter().flat_map(|ty| integers.map(|(kind, y)| (kind, ty, y)));
+    run(&powers.into_iter().chain(bounds).chain(integers).map(with_constant).collect::<Vec<_>>(), 100);
+}
+
+#[test]
 fn casts() {
     let pairs = Scalar::ALL.iter().flat_map(|&from| Scalar::ALL.iter().map(move |&to| (from, to)));
     let cast = |(from, to)| {

@@ -54,6 +54,15 @@ impl Emitter<'_, '_> {
                     narrow(c, ty, if is_number(order[1]) { best } else { unless_nan() })
                 })
             }
+            OpKind::Pow
+                if ty == Scalar::F32
+                    && let Held::Lanes(base) = operands[0].0
+                    && let Some(exponent) = known[1].map(|bits| eval::to_f64(ty, bits))
+                    && exponent.fract() == 0.0
+                    && (1.0..=4096.0).contains(&exponent) =>
+            {
+                Held::Lanes(series::whole_power(c, base, exponent as u32))
+            }
             kind if ty.is_float() => self.float(kind, &operands),
             kind => {
                 use OpKind::{Div, Popcount, Rem, Shl, Shr, Umulhi, Ushr};

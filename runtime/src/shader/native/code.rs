@@ -70,7 +70,7 @@ impl<'f> Code<'f> {
         fpromote(to: Type, a) fdemote(to: Type, a) fcvt_from_sint(to: Type, a) fcvt_from_uint(to: Type, a)
         fcvt_to_sint_sat(to: Type, a) fcvt_to_uint_sat(to: Type, a) bmask(to: Type, a) splat(to: Type, a)
         extractlane(a, lane: u8) insertlane(a, scalar, lane: u8) scalar_to_vector(to: Type, a) vany_true(a)
-        vhigh_bits(to: Type, a) fvpromote_low(a) fvdemote(a)
+        vhigh_bits(to: Type, a) fvpromote_low(a) fvdemote(a) snarrow(a, b) unarrow(a, b)
     }
 
     pub(super) fn builder(&self) -> RefMut<'_, FunctionBuilder<'f>> {
@@ -162,6 +162,11 @@ impl<'f> Code<'f> {
         self.builder().ins().bitselect(mask, yes, no)
     }
 
+    /// `a * b + c`, fused where that is faster. Not for the user's own ops.
+    pub(super) fn mul_add(&self, a: Value, b: Value, c: Value) -> Value {
+        if self.module.borrow().isa().has_native_fma() { self.fma(a, b, c) } else { self.fadd(self.fmul(a, b), c) }
+    }
+
     /// `a` if it is less, else `b`, so `b` if either is NaN. One instruction on x86-64.
     pub(super) fn lesser(&self, a: Value, b: Value) -> Value {
         self.choose(self.fcmp(FloatCC::LessThan, a, b), a, b)
@@ -177,14 +182,21 @@ impl<'f> Code<'f> {
         self.lesser(self.greater(value, self.float(value, 0.0)), self.float(value, 1.0))
     }
 
-    /// The integer in each lane of `whole`, from 0 to 2^23 - 1, without the checks of a conversion.
-    pub(super) fn small_integer(&self, whole: Value) -> Value {
-        self.masked(self.bits(self.fadd(whole, self.float(whole, 8388608.0))), 0x7f_ffff)
+    /// Four f32 below 2^31, cut to integers. NaN gives one that is not positive.
+    pub(super) fn integers(&self, value: Value) -> Value {
+        // x86-64 takes several instructions more to saturate.
+        match cfg!(target_arch = "x86_64") {
+            true => self.builder().ins().x86_cvtt2dq(I32X4, value),
+            false => self.fcvt_to_sint_sat(I32X4, value),
+        }
     }
 
     /// Picks four of the eight lanes of `a` and `b`.
     pub(super) fn shuffle(&self, a: Value, b: Value, lanes: [u8; 4]) -> Value {
-        let bytes = lanes.map(|lane| [0, 1, 2, 3].map(|byte| 4 * lane + byte));
+        self.shuffle_bytes(a, b, lanes.map(|lane| [0, 1, 2, 3].map(|byte| 4 * lane + byte)))
+    }
+
+    pub(super) fn shuffle_bytes(&self, a: Value, b: Value, bytes: [[u8; 4]; 4]) -> Value {
         let pattern = self.builder().func.dfg.immediates.push(bytes.as_flattened().into());
         let (low, high) = (self.bitcast(I8X16, a), self.bitcast(I8X16, b));
         let picked = self.builder().ins().shuffle(low, high, pattern);

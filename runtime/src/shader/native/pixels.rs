@@ -78,7 +78,7 @@ pub(super) fn write(
     let distance = c.fcvt_from_sint(F32X4, steps);
     let plane = |n: usize| {
         let slope = c.splat(F32X4, c.fixed(F32, primitive, offset_of!(Primitive, slopes) + 4 * n));
-        c.fadd(field(F32X4, offset_of!(Strip, starts) + 16 * n), c.fmul(slope, distance))
+        c.mul_add(slope, distance, field(F32X4, offset_of!(Strip, starts) + 16 * n))
     };
     let z = c.saturate(plane(DEPTH));
     if let Some(test) = depth {
@@ -109,8 +109,8 @@ pub(super) fn write(
             let corner = |k: usize| c.fixed(POINTER, primitive, offset_of!(Primitive, corners) + 8 * k);
             let at = [0, 1, 2].map(|k| c.fixed(F32, corner(k), 4 * n));
             // Differences keep a value that is the same at all corners exact.
-            let part = |k: usize| c.fmul(c.splat(F32X4, c.fsub(at[k], at[0])), weights[k - 1]);
-            c.fadd(c.splat(F32X4, at[0]), c.fadd(part(1), part(2)))
+            let rise = |k: usize| c.splat(F32X4, c.fsub(at[k], at[0]));
+            c.mul_add(rise(2), weights[1], c.mul_add(rise(1), weights[0], c.splat(F32X4, at[0])))
         }
     };
     let on_failure = || {
@@ -120,7 +120,7 @@ pub(super) fn write(
     let (outputs, needs) =
         quad::run(c, stage, Frame { job, drawn, inputs: &inputs, textures, on_failure: &on_failure });
 
-    let color = [0, 1, 2, 3].map(|word| outputs.get(&word).map_or(c.float(z, 0.0), |&channel| c.saturate(channel)));
+    let color = [0, 1, 2, 3].map(|word| outputs.get(&word).map_or(c.float(z, 0.0), |&channel| channel));
     let upper = c.iadd(field(POINTER, offset_of!(Strip, color)), c.left(pixels, 2));
     let rows = [upper, c.iadd(upper, c.fixed(POINTER, primitive, offset_of!(Primitive, row_bytes)))];
     let behind = c.bitcast(I32X4, c.pack(&rows.map(|row| c.load(I64, row, 0))));
@@ -152,23 +152,25 @@ fn passes(c: &Code, test: DepthTest, depth: Value, stored: Value) -> Value {
 }
 
 fn blended(c: &Code, blend: Blend, source: [Value; 4], behind: Value) -> [Value; 4] {
-    let (behind, alpha) = (unpack(c, behind), source[3]);
-    let one = c.float(alpha, 1.0);
+    let (behind, clamped) = (unpack(c, behind), source.map(|channel| c.saturate(channel)));
+    let alpha = clamped[3];
     [0, 1, 2, 3].map(|n| {
-        let showing = c.fmul(behind[n], c.fsub(one, alpha));
-        let sum = match blend {
-            Blend::Replace => return source[n],
-            Blend::Additive => c.fadd(source[n], behind[n]),
-            Blend::Straight if n < 3 => c.fadd(c.fmul(source[n], alpha), showing),
-            Blend::Straight | Blend::Premultiplied => c.fadd(source[n], showing),
-        };
-        c.lesser(sum, one)
+        let showing = c.fmul(behind[n], c.fsub(c.float(alpha, 1.0), alpha));
+        match blend {
+            Blend::Replace => source[n],
+            Blend::Additive => c.fadd(clamped[n], behind[n]),
+            Blend::Straight if n < 3 => c.fadd(c.fmul(clamped[n], alpha), showing),
+            Blend::Straight | Blend::Premultiplied => c.fadd(clamped[n], showing),
+        }
     })
 }
 
-/// Four RGBA8 pixels from channels between 0 and 1.
+/// Four RGBA8 pixels from channels that are clamped to [0, 1], and NaN to 0.
 fn pack(c: &Code, color: [Value; 4]) -> Value {
-    let byte =
-        |channel| c.small_integer(c.floor(c.fadd(c.fmul(channel, c.float(channel, 255.0)), c.float(channel, 0.5))));
-    (1..4).fold(byte(color[0]), |pixels, n| c.bor(pixels, c.left(byte(color[n as usize]), 8 * n)))
+    let [red, green, blue, alpha] = color.map(|channel| {
+        let [most, half] = [255.0, 0.5].map(|value| c.float(channel, value));
+        c.integers(c.lesser(most, c.mul_add(channel, most, half)))
+    });
+    let planar = c.bitcast(I32X4, c.unarrow(c.snarrow(red, green), c.snarrow(blue, alpha)));
+    c.shuffle_bytes(planar, planar, [0, 1, 2, 3].map(|pixel| [0, 4, 8, 12].map(|plane| plane + pixel)))
 }

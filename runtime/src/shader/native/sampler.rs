@@ -15,13 +15,13 @@ pub(super) fn sample(c: &Code, texture: &Texture, u: Value, v: Value) -> [Value;
             Address::Repeat => c.greater(c.fsub(coordinate, c.floor(coordinate)), float(0.0)),
             Address::Clamp => c.saturate(coordinate),
         };
-        let scaled = c.fmul(wrapped, float(size.into()));
-        let place = match texture.filter {
-            Filter::Nearest => c.fadd(c.lesser(c.floor(scaled), float(f64::from(size - 1))), float(1.0)),
-            Filter::Linear => c.fadd(scaled, float(0.5)),
-        };
-        let whole = if texture.filter == Filter::Linear { c.floor(place) } else { place };
-        (c.small_integer(whole), c.fsub(place, whole))
+        if texture.filter == Filter::Nearest {
+            let texel = c.integers(c.fmul(wrapped, float(size.into())));
+            return (c.umin(c.plus(texel, 1), c.constant(I32X4, size.into())), float(0.0));
+        }
+        let place = c.mul_add(wrapped, float(size.into()), float(0.5));
+        let whole = c.integers(place);
+        (whole, c.fsub(place, c.fcvt_from_sint(F32X4, whole)))
     };
     let ((x, across), (y, down)) = (locate(u, texture.width), locate(v, texture.height));
     let row = texture.row_texels();
@@ -31,7 +31,7 @@ pub(super) fn sample(c: &Code, texture: &Texture, u: Value, v: Value) -> [Value;
     if texture.filter == Filter::Nearest {
         return unpack(c, c.pack(&addresses.map(|address| c.load(I32, address, 0))));
     }
-    let mix = |a: Value, b: Value, weight| c.fadd(a, c.fmul(c.fsub(b, a), weight));
+    let mix = |a: Value, b: Value, weight| c.mul_add(c.fsub(b, a), weight, a);
     let [upper, lower] = [0, 4 * row].map(|offset| {
         let pairs = addresses.map(|address| c.load(I64, address, offset));
         let [first, second] = [&pairs[..2], &pairs[2..]].map(|two| c.bitcast(I32X4, c.pack(two)));

@@ -53,7 +53,7 @@ fn polynomial(c: &Code, x: Value, coefficients: &[f64]) -> Value {
     let mut terms: Vec<_> = coefficients.iter().map(|&coefficient| c.float(x, coefficient)).collect();
     let mut power = x;
     while terms.len() > 1 {
-        let sum = |pair: &[Value]| pair.get(1).map_or(pair[0], |&high| c.fadd(c.fmul(power, high), pair[0]));
+        let sum = |pair: &[Value]| pair.get(1).map_or(pair[0], |&high| c.mul_add(power, high, pair[0]));
         terms = terms.chunks(2).map(sum).collect();
         power = c.fmul(power, power);
     }
@@ -85,8 +85,8 @@ fn sign(c: &Code, x: Value) -> Value {
     c.band(x, c.float(x, -0.0))
 }
 
-fn less_multiple(c: &Code, x: Value, count: Value, parts: [f64; 2]) -> Value {
-    parts.iter().fold(x, |rest, &part| c.fsub(rest, scaled(c, count, part)))
+fn less_multiple(c: &Code, x: Value, count: Value, parts: &[f64]) -> Value {
+    parts.iter().fold(x, |rest, &part| c.mul_add(count, c.float(x, -part), rest))
 }
 
 /// Two pairs of f64.
@@ -94,10 +94,14 @@ fn doubled(c: &Code, x: Value) -> [Value; 2] {
     [x, c.shuffle(x, x, [2, 3, 2, 3])].map(|pair| c.fvpromote_low(pair))
 }
 
+fn singles(c: &Code, low: Value, high: Value) -> Value {
+    c.shuffle(c.fvdemote(low), c.fvdemote(high), [0, 1, 4, 5])
+}
+
 /// From two pairs of f64, and of sums with [`F64_ROUNDER`]: four f32 and four integers.
 fn rejoined(c: &Code, [(low, low_sum), (high, high_sum)]: [(Value, Value); 2]) -> (Value, Value) {
     let integers = c.shuffle(c.bitcast(I32X4, low_sum), c.bitcast(I32X4, high_sum), [0, 2, 4, 6]);
-    (c.shuffle(c.fvdemote(low), c.fvdemote(high), [0, 1, 4, 5]), integers)
+    (singles(c, low, high), integers)
 }
 
 /// sin(x + `phase` pi), with x reduced in f64.
@@ -105,11 +109,11 @@ fn sine(c: &Code, x: Value, phase: f64) -> Value {
     let halves = doubled(c, x).map(|x| {
         let offset = |value, term| if phase == 0.0 { value } else { shifted(c, value, term) };
         let sum = shifted(c, offset(scaled(c, x, FRAC_1_PI), phase), F64_ROUNDER);
-        (less_multiple(c, x, offset(shifted(c, sum, -F64_ROUNDER), -phase), PI_PARTS), sum)
+        (less_multiple(c, x, offset(shifted(c, sum, -F64_ROUNDER), -phase), &PI_PARTS), sum)
     });
     let (r, half_turns) = rejoined(c, halves);
     let (size, square) = (c.fabs(r), c.fmul(r, r));
-    let sine = c.fadd(size, c.fmul(c.fmul(size, square), polynomial(c, square, SINE)));
+    let sine = c.mul_add(c.fmul(size, square), polynomial(c, square, SINE), size);
     let negated = c.bxor(sign(c, r), c.bitcast(F32X4, c.left(half_turns, 31)));
     // The clamp also bounds the result where x is too large to reduce.
     let bounded = c.bxor(c.lesser(c.fabs(sine), c.float(x, 1.0)), negated);
@@ -118,7 +122,7 @@ fn sine(c: &Code, x: Value, phase: f64) -> Value {
 
 /// exp(r) times 2^n.
 fn scaled_exponential(c: &Code, r: Value, n: Value) -> Value {
-    let near_one = shifted(c, c.fadd(r, c.fmul(c.fmul(r, r), polynomial(c, r, EXPONENTIAL))), 1.0);
+    let near_one = shifted(c, c.mul_add(c.fmul(r, r), polynomial(c, r, EXPONENTIAL), r), 1.0);
     // A product that underflows is slow, so what would round to zero is zero from the start.
     let kept = c.band(near_one, c.bitcast(F32X4, c.not(c.is(n, IntCC::Equal, VANISHED as u64))));
     let half = c.sshr(n, c.constant(I32, 1));
@@ -130,7 +134,7 @@ fn exp(c: &Code, x: Value) -> Value {
     let x = clamped(c, x, EXPONENT_RANGE);
     let sum = shifted(c, scaled(c, x, LOG2_E), F32_ROUNDER);
     let n = c.isub(c.bits(sum), c.bits(c.float(x, F32_ROUNDER)));
-    scaled_exponential(c, less_multiple(c, x, shifted(c, sum, -F32_ROUNDER), LN_2_PARTS), n)
+    scaled_exponential(c, less_multiple(c, x, shifted(c, sum, -F32_ROUNDER), &LN_2_PARTS), n)
 }
 
 /// `size` as (1 + f) times 2^e, with 1 + f between sqrt(1/2) and sqrt(2). For zero, infinity and NaN, e is their log.
@@ -145,16 +149,17 @@ fn split(c: &Code, size: Value) -> (Value, Value) {
     (f, c.choose(is(c, size, FloatCC::LessThan, f64::INFINITY), e, size))
 }
 
-/// log(1 + f), with the rounding of the division kept out of the leading term.
-fn log_near_one(c: &Code, f: Value) -> Value {
+/// The log of what [`split`] gave, with the rounding of the division kept out of the leading term.
+fn logarithm(c: &Code, f: Value, e: Value) -> Value {
     let s = c.fdiv(f, shifted(c, f, 2.0));
     let square = c.fmul(s, s);
-    c.fsub(f, c.fmul(s, c.fsub(f, c.fmul(square, polynomial(c, square, LOGARITHM)))))
+    let near_one = c.mul_add(s, c.mul_add(square, polynomial(c, square, LOGARITHM), c.fneg(f)), f);
+    c.mul_add(e, c.float(e, LN_2), near_one)
 }
 
 fn log(c: &Code, x: Value) -> Value {
     let (f, e) = split(c, c.fabs(x));
-    nan_where(c, is(c, x, FloatCC::LessThan, 0.0), c.fadd(scaled(c, e, LN_2), log_near_one(c, f)))
+    nan_where(c, is(c, x, FloatCC::LessThan, 0.0), logarithm(c, f, e))
 }
 
 /// exp(y log |x|), with the exponent in f64.
@@ -162,10 +167,10 @@ fn pow(c: &Code, x: Value, y: Value) -> Value {
     let (f, e) = split(c, c.fabs(x));
     let [fs, es, ys] = [f, e, y].map(|value| doubled(c, value));
     let halves = [0, 1].map(|n| {
-        let exponent = c.fmul(ys[n], c.fadd(scaled(c, es[n], LN_2), log_near_one(c, fs[n])));
+        let exponent = c.fmul(ys[n], logarithm(c, fs[n], es[n]));
         let exponent = clamped(c, exponent, EXPONENT_RANGE);
         let sum = shifted(c, scaled(c, exponent, LOG2_E), F64_ROUNDER);
-        (c.fsub(exponent, scaled(c, shifted(c, sum, -F64_ROUNDER), LN_2)), sum)
+        (less_multiple(c, exponent, shifted(c, sum, -F64_ROUNDER), &[LN_2]), sum)
     });
     let (r, n) = rejoined(c, halves);
     let is_one = c.bor(is(c, y, FloatCC::Equal, 0.0), is(c, c.fabs(x), FloatCC::Equal, 1.0));
@@ -177,6 +182,17 @@ fn pow(c: &Code, x: Value, y: Value) -> Value {
     nan_where(c, c.band(is_negative, has_fraction(y)), signed)
 }
 
+/// A power with a constant exponent, as most are, by multiplying in f64.
+pub(super) fn whole_power(c: &Code, x: Value, exponent: u32) -> Value {
+    let [low, high] = doubled(c, x).map(|x| {
+        (0..exponent.ilog2()).rev().fold(x, |power, bit| {
+            let square = c.fmul(power, power);
+            if exponent >> bit & 1 == 1 { c.fmul(square, x) } else { square }
+        })
+    });
+    singles(c, low, high)
+}
+
 fn atan2(c: &Code, y: Value, x: Value) -> Value {
     let (across, up) = (c.fabs(x), c.fabs(y));
     let (less, more) = (c.lesser(across, up), c.greater(across, up));
@@ -184,7 +200,7 @@ fn atan2(c: &Code, y: Value, x: Value) -> Value {
     let slope = c.lesser(c.fdiv(less, more), c.float(x, 1.0));
     let slope = c.band(slope, c.bitcast(F32X4, is(c, more, FloatCC::GreaterThan, 0.0)));
     let square = c.fmul(slope, slope);
-    let angle = c.fadd(slope, c.fmul(c.fmul(slope, square), polynomial(c, square, ARCTANGENT)));
+    let angle = c.mul_add(c.fmul(slope, square), polynomial(c, square, ARCTANGENT), slope);
     let mirrored = |mask, about: f64, angle| c.choose(mask, c.fsub(c.float(x, about), angle), angle);
     let angle = mirrored(c.fcmp(FloatCC::LessThan, across, up), FRAC_PI_2, angle);
     let angle = mirrored(c.is(c.bits(x), IntCC::SignedLessThan, 0), PI, angle);
