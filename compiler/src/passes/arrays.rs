@@ -82,7 +82,7 @@ impl Arrays {
     }
 
     /// Each array of one place with the byte at which it ends, when they are laid out in order.
-    fn ends(&self, place: Place) -> impl Iterator<Item = (&Array, u64)> {
+    pub(crate) fn ends(&self, place: Place) -> impl Iterator<Item = (&Array, u64)> {
         self.list.iter().filter(move |array| array.place == place).scan(0, |end: &mut u64, array| {
             *end = end.checked_next_multiple_of(array.alignment).unwrap_or(u64::MAX).saturating_add(array.bytes);
             Some((array, *end))

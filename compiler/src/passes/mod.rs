@@ -66,7 +66,12 @@ pub(crate) fn legalize(function: &mut Function, abilities: Abilities, options: E
     rewrite(function, |builder, op| math::expand(builder, op, abilities, options.fast_math));
     rewrite(function, |builder, op| casts::expand(builder, op, abilities));
     if !options.unoptimized {
-        simplify::simplify(function, abilities);
-        dead::remove(function);
+        optimize(function, abilities);
     }
+}
+
+/// The passes that only make a legalized function better.
+pub(crate) fn optimize(function: &mut Function, abilities: Abilities) {
+    simplify::simplify(function, abilities);
+    dead::remove(function);
 }

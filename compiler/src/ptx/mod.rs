@@ -43,6 +43,15 @@ pub(crate) struct Kernel {
 
 impl Kernel {
     pub(crate) fn new(program: &Program, options: EmitOptions) -> Result<Kernel, Vec<Refusal>> {
+        Kernel::transformed(program, options, |_| {})
+    }
+
+    /// `transform` may change the legalized function before instructions are selected.
+    pub(crate) fn transformed(
+        program: &Program,
+        options: EmitOptions,
+        transform: impl FnOnce(&mut Function),
+    ) -> Result<Kernel, Vec<Refusal>> {
         let mut function = program.inlined().map_err(|refusal| vec![refusal])?;
         let arch = limits::check(&function, options)?;
         let abilities = Abilities {
@@ -55,6 +64,7 @@ impl Kernel {
         };
         passes::gpu_to_nvptx(&mut function)?;
         passes::legalize(&mut function, abilities, options);
+        transform(&mut function);
         let arrays = Arrays::of(&function);
         let Selector { code, registers, refusals, .. } = Selector::run(&function, &arrays, arch, options);
         if !refusals.is_empty() {
