@@ -5,13 +5,12 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use choir_compiler::Program;
-use choir_compiler::diagnostic::Refusal;
 use choir_compiler::host::Stage;
 
 use super::{Error, Renderer, Scene, SceneProblem, native, refused};
 
 /// Compiling cannot be interrupted, so its time is bounded by the size of a stage.
-const MOST_OPS: usize = 20_000;
+const MOST_INSTRUCTIONS: usize = 100_000;
 const LONGEST_SIDE: u32 = 4096;
 const WATCH_INTERVAL: Duration = Duration::from_millis(2);
 
@@ -81,8 +80,6 @@ impl Preview<'_> {
 }
 
 fn check_size(program: &Program) -> Result<(), Error> {
-    let count = native::op_count(&Stage::new(program).map_err(refused)?);
-    let reason =
-        format!("with its calls inlined it has {count} ops, and a preview takes {MOST_OPS}; use `choir render`");
-    if count > MOST_OPS { Err(refused([Refusal::of_function(program.entry(), reason)])) } else { Ok(()) }
+    let stage = Stage::new(program).map_err(refused)?;
+    native::size::check_length(&stage, MOST_INSTRUCTIONS, "a preview").map_err(|refusal| refused([refusal]))
 }

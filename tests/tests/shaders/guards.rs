@@ -114,6 +114,14 @@ fn a_preview_gives_up_when_cancelled_or_late() {
 }
 
 #[test]
+fn a_preview_refuses_a_stage_that_would_take_long_to_compile() {
+    let powers: String = (0..2000).map(|n| format!("%p{n} = arith.pow(%x, %y) : !f32\n")).collect();
+    let stages = Stages::new(&pair(PLAIN_VERTEX, &format!("{START}\n{powers}")));
+    let refusal = only_diagnostic(preview(&stages, None, Duration::MAX, false).unwrap_err());
+    assert!(refusal.message.ends_with("a preview takes 100000"), "{refusal:?}");
+}
+
+#[test]
 fn a_preview_uses_a_scene_only_if_it_draws_with_the_stage() {
     let stages = Stages::new(&pair(PLAIN_VERTEX, PLAIN_FRAGMENT));
     let text = scene([800, 400], &[&cover(0.5, [[0.0, 1.0, 0.0, 1.0]; 4])]);

@@ -28,7 +28,7 @@ fn refusal(text: &str) -> (Stages, Diagnostic) {
 
 #[test]
 fn random_stages_lower_to_strict_text_with_one_copy_of_each_helper() {
-    let text = lowered(&Trial::new(2, 24, 1).stages.text);
+    let text = lowered(&Trial::new(2, 24, 24, 1).stages.text);
     assert_eq!([text.matches("(\"mix_up\")").count(), text.matches("(\"tiny_gpu_sample\")").count()], [1, 1]);
 }
 

@@ -79,7 +79,7 @@ fn call(msl: &str, name: &str) -> String {
 
 #[test]
 fn stage_msl_gives_what_the_host_functions_give() {
-    let trial = Trial::new(6, 60, 5);
+    let trial = Trial::new(6, 60, 24, 5);
     let listing = trial.stages.source.emit(Target::Msl, EmitOptions::default()).expect("MSL");
     let calls: String =
         trial.stages.programs.iter().map(|program| call(listing.text(), &program.entry().name)).collect();

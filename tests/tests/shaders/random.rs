@@ -168,7 +168,7 @@ impl Writer {
         self.define(&op, &types);
     }
 
-    fn stage(mut self) -> String {
+    fn stage(mut self, length: usize) -> String {
         for (name, value) in [("zero", 0), ("one", 1), ("two", 2), ("three", 3)] {
             self.line(&format!("%{name} = arith.constant() properties({value}:i64) : !u32"));
         }
@@ -195,7 +195,7 @@ impl Writer {
             let value = self.pick("f32");
             self.line(&format!("memref.store({value}, %array, {index})"));
         }
-        for ops in [0, 24] {
+        for ops in [0, length] {
             (0..ops).for_each(|_| self.op());
             [0, 1, 2].into_iter().for_each(|location| self.output(location));
             if !self.is_fragment {
@@ -223,14 +223,18 @@ pub(crate) struct Trial {
 }
 
 impl Trial {
-    /// Vertex and fragment stages in turn, which sample the texture at `binding`.
-    pub(crate) fn new(seed: u64, count: usize, binding: u32) -> Trial {
+    /// Vertex and fragment stages in turn, which sample the texture at `binding`. The last two have `last_length` ops.
+    pub(crate) fn new(seed: u64, count: usize, last_length: usize, binding: u32) -> Trial {
         let mut rng = Rng::with_seed(seed);
         let functions = (0..count).map(|n| {
             let (is_fragment, text, values) = (n % 2 == 1, String::new(), Vec::new());
             let writer =
                 Writer { rng: rng.fork(), text, values, names: 0, depth: 0, is_fragment, has_returned: false, binding };
-            stage(if is_fragment { "fragment" } else { "vertex" }, &format!("s{n}"), &writer.stage())
+            stage(
+                if is_fragment { "fragment" } else { "vertex" },
+                &format!("s{n}"),
+                &writer.stage(if n + 2 < count { 24 } else { last_length }),
+            )
         });
         let stages = Stages::new(&module(&(functions.collect::<String>() + HELPER)));
         let mut word = || (rng.f32() * 4.0 - 2.0).to_bits() ^ rng.u32(..4);
@@ -264,8 +268,10 @@ impl Trial {
 
 #[test]
 fn four_lanes_give_what_the_host_functions_give() {
-    let trial = Trial::new(1, 120, 0);
-    let code: Vec<_> = trial.stages.programs.iter().map(|program| FourLanes::new(program).unwrap()).collect();
-    let outputs = trial.cases.iter().map(|(stage, inputs)| code[*stage].run(inputs, &trial.context).unwrap());
-    trial.compare("four lanes", &outputs.collect::<Vec<_>>());
+    // Long stages take another register allocator.
+    for trial in [Trial::new(1, 100, 24, 0), Trial::new(7, 12, 500, 0)] {
+        let code: Vec<_> = trial.stages.programs.iter().map(|program| FourLanes::new(program).unwrap()).collect();
+        let outputs = trial.cases.iter().map(|(stage, inputs)| code[*stage].run(inputs, &trial.context).unwrap());
+        trial.compare("four lanes", &outputs.collect::<Vec<_>>());
+    }
 }

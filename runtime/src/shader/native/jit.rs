@@ -66,8 +66,8 @@ struct Compiled {
 
 impl Compiled {
     fn new(stage: &Stage, textures: &Textures, write: impl FnOnce(&Code, &[Value]) -> Needs) -> Result<Self, Refusal> {
-        super::check_size(stage)?;
-        let isa = super::isa(Machine::This).map_err(|reason| refuse(stage, &reason))?;
+        super::size::check(stage)?;
+        let isa = super::isa(Machine::This, std::slice::from_ref(stage)).map_err(|reason| refuse(stage, &reason))?;
         let mut builder = JITBuilder::with_isa(isa, cranelift_module::default_libcall_names());
         builder.symbols(math::symbols());
         let mut module = JITModule::new(builder);

@@ -19,20 +19,19 @@ pub(super) mod pixels;
 mod quad;
 mod sampler;
 mod series;
+pub(super) mod size;
 mod uniformity;
 
 use choir_compiler::diagnostic::Refusal;
 use choir_compiler::host::Stage;
-use choir_compiler::ir::OpKind;
 use cranelift_codegen::isa::OwnedTargetIsa;
 use cranelift_codegen::settings::{self, Configurable};
 
 pub(super) use jit::{BlockCode, Caller, PixelCode};
 pub use jit::{Context, Lanes};
 
-/// For all the local arrays of one invocation.
-const MOST_ARRAY_BYTES: u64 = 1 << 20;
-const MOST_OPS: usize = 100_000;
+/// Past this many instructions, the time of the better register allocator grows with their square.
+const LONG_STAGE: usize = 20_000;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Machine {
@@ -42,11 +41,13 @@ enum Machine {
     AnyOfItsKind,
 }
 
-fn isa(machine: Machine) -> Result<OwnedTargetIsa, String> {
+fn isa(machine: Machine, stages: &[Stage]) -> Result<OwnedTargetIsa, String> {
+    let is_long = stages.iter().any(|stage| size::instructions(stage) > LONG_STAGE);
     let switch = |on: bool| if on { "true" } else { "false" };
     let mut flags = settings::builder();
     for (name, value) in [
         ("opt_level", "speed"),
+        ("regalloc_algorithm", if is_long { "single_pass" } else { "backtracking" }),
         ("is_pic", switch(machine == Machine::AnyOfItsKind)),
         ("enable_verifier", switch(cfg!(debug_assertions))),
         ("enable_probestack", "true"),
@@ -60,36 +61,4 @@ fn isa(machine: Machine) -> Result<OwnedTargetIsa, String> {
 
 fn refuse(stage: &Stage, reason: &str) -> Refusal {
     Refusal::of_function(&stage.function, format!("Cranelift failed: {reason}"))
-}
-
-/// The ops of a stage with its calls inlined. A vector op counts once a component, and a sample as its code does.
-pub(super) fn op_count(stage: &Stage) -> usize {
-    const OPS_IN_A_SAMPLE: usize = 100;
-    let mut count = 0;
-    stage.function.walk(&mut |op| {
-        let widths = op.results.iter().chain(&op.operands).filter_map(|&value| stage.function.values.ty(value).lanes());
-        count += widths.map(|(_, width)| usize::from(width)).max().unwrap_or(1);
-        count += if matches!(op.kind, OpKind::Sample | OpKind::SampleLod) { OPS_IN_A_SAMPLE } else { 0 };
-    });
-    count
-}
-
-fn check_size(stage: &Stage) -> Result<(), Refusal> {
-    let count = op_count(stage);
-    if count > MOST_OPS {
-        let reason = format!("with its calls inlined it has {count} ops, and a stage may have {MOST_OPS}");
-        return Err(Refusal::of_function(&stage.function, reason));
-    }
-    let (mut bytes, mut verdict) = (0, Ok(()));
-    stage.function.walk(&mut |op| {
-        if op.kind == OpKind::Alloca && verdict.is_ok() {
-            bytes += stage.function.values.memref(op.result()).bytes().unwrap_or(0);
-            if bytes > MOST_ARRAY_BYTES {
-                let reason =
-                    format!("it brings the stage's arrays to {bytes} bytes, and they may take {MOST_ARRAY_BYTES}");
-                verdict = Err(Refusal::of(op, reason));
-            }
-        }
-    });
-    verdict
 }

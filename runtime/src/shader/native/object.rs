@@ -14,7 +14,7 @@ use super::{Machine, math, refuse};
 /// `stages` is not empty.
 pub(crate) fn compile(stages: &[Stage]) -> Result<Vec<u8>, Vec<Refusal>> {
     let whole = |reason: String| vec![refuse(&stages[0], &reason)];
-    let isa = super::isa(Machine::AnyOfItsKind).map_err(whole)?;
+    let isa = super::isa(Machine::AnyOfItsKind, stages).map_err(whole)?;
     let builder = ObjectBuilder::new(isa, "stages", cranelift_module::default_libcall_names());
     let mut module = ObjectModule::new(builder.map_err(|error| whole(error.to_string()))?);
     let refusals: Vec<_> = stages.iter().filter_map(|stage| define(&mut module, stage).err()).collect();
@@ -22,7 +22,7 @@ pub(crate) fn compile(stages: &[Stage]) -> Result<Vec<u8>, Vec<Refusal>> {
 }
 
 fn define(module: &mut ObjectModule, stage: &Stage) -> Result<(), Refusal> {
-    super::check_size(stage)?;
+    super::size::check(stage)?;
     let name = stage.function.name.as_str();
     let is_symbol = name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
         && name.chars().all(|c| c.is_ascii_alphanumeric() || "_.".contains(c));

@@ -1,0 +1,57 @@
+//! Bounds the time that compiling a stage takes, and the memory that running it takes.
+
+use choir_compiler::diagnostic::Refusal;
+use choir_compiler::host::Stage;
+use choir_compiler::ir::{Op, OpKind, Scalar, Values};
+
+/// For all the local arrays of one invocation.
+const MOST_ARRAY_BYTES: u64 = 1 << 20;
+const MOST_INSTRUCTIONS: usize = 1_000_000;
+
+/// A rough count for the four-lane form.
+pub(super) fn instructions(stage: &Stage) -> usize {
+    let mut count = 0;
+    stage.function.walk(&mut |op| count += cost(&stage.function.values, op));
+    count
+}
+
+fn cost(values: &Values, op: &Op) -> usize {
+    use OpKind::*;
+    let types = op.results.iter().chain(&op.operands).filter_map(|&value| values.ty(value).lanes());
+    let by_type = types.map(|(ty, components)| {
+        let each = match op.kind {
+            Constant | VecConstant => 1,
+            Sample | SampleLod => 150,
+            _ if matches!(ty, Scalar::F16 | Scalar::Bf16) => 200,
+            Exp | Expm1 | Log | Log1p | Sin | Cos | Tan | Tanh | Pow | Atan2 => 80,
+            Div | Rem | Shl | Shr | Ushr | Load | Store | UniformElement if ty.is_int() => 80,
+            If | For | While | Cast => 20,
+            _ if super::lanes::fills_lane(ty) => 1,
+            _ => 30,
+        };
+        each * usize::from(components)
+    });
+    if op.regions.is_empty() { by_type.max().unwrap_or(1) } else { by_type.sum() }
+}
+
+/// Refuses a stage of more than `most` instructions. `taker` reads as in "a preview".
+pub(in crate::shader) fn check_length(stage: &Stage, most: usize, taker: &str) -> Result<(), Refusal> {
+    let count = instructions(stage);
+    let reason = format!("with its calls inlined it makes about {count} instructions, and {taker} takes {most}");
+    if count > most { Err(Refusal::of_function(&stage.function, reason)) } else { Ok(()) }
+}
+
+pub(super) fn check(stage: &Stage) -> Result<(), Refusal> {
+    let (mut bytes, mut verdict) = (0, check_length(stage, MOST_INSTRUCTIONS, "the compiler"));
+    stage.function.walk(&mut |op| {
+        if op.kind == OpKind::Alloca && verdict.is_ok() {
+            bytes += stage.function.values.memref(op.result()).bytes().unwrap_or(0);
+            if bytes > MOST_ARRAY_BYTES {
+                let reason =
+                    format!("it brings the stage's arrays to {bytes} bytes, and they may take {MOST_ARRAY_BYTES}");
+                verdict = Err(Refusal::of(op, reason));
+            }
+        }
+    });
+    verdict
+}
