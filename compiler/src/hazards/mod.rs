@@ -1,5 +1,9 @@
 //! Warnings about what a kernel will do when it runs.
 
+mod variance;
+
+pub use variance::{Spread, Variance};
+
 use crate::Settings;
 use crate::diagnostic::{Diagnostic, codes};
 use crate::ir::{Function, OpKind};
