@@ -76,7 +76,9 @@ void run_group(Coroutine *group, uint32_t count) {
             current = &group[n];
             swapcontext(&scheduler, &current->context);
         }
-        for (uint32_t first = 0; first < count; first += 32) gather(group + first, count - first < 32 ? count - first : 32);
+        for (uint32_t first = 0; first < count; first += 32) {
+            gather(group + first, count - first < 32 ? count - first : 32);
+        }
         uint32_t running = 0, done = 0;
         for (uint32_t n = 0; n < count; n++) {
             running += group[n].state == State::running;

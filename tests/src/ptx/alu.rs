@@ -71,7 +71,7 @@ fn integer(words: &[&str], ty: Scalar) -> Option<Function> {
         ["div"] => function(move |[a, b, ..]| int(a).checked_div(int(b)).map_or(GARBAGE, |n| n as u64)),
         ["rem"] => function(move |[a, b, ..]| int(a).checked_rem(int(b)).map_or(GARBAGE, |n| n as u64)),
         ["neg"] => function(|[a, ..]| a.wrapping_neg()),
-        ["abs"] => function(move |[a, ..]| int(a).abs() as u64),
+        ["abs"] => function(move |[a, ..]| int(a).unsigned_abs() as u64),
         ["min"] => function(move |[a, b, ..]| int(a).min(int(b)) as u64),
         ["max"] => function(move |[a, b, ..]| int(a).max(int(b)) as u64),
         ["and"] => function(|[a, b, ..]| a & b),

@@ -116,7 +116,8 @@ impl Writer<'_> {
             4 if ty.scalar == Scalar::I64 => {
                 let (name, b) = (self.choose(&["arith.addo", "arith.subo", "arith.mulo"]), self.operand(ty));
                 let results = [self.define(ty, false), self.define(Scalar::Bool.into(), false)];
-                return self.header(name, &[&a.name, &b.name], "", &results, "");
+                self.header(name, &[&a.name, &b.name], "", &results, "");
+                results[0].clone()
             }
             _ if ty.scalar.is_float() => self.float_op(a),
             _ => self.integer_op(&a),

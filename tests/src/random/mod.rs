@@ -147,9 +147,8 @@ pub fn kernel(seed: u64, features: &Features) -> Kernel {
     writer.line("func.return()");
 
     let [x, y, z] = block;
-    let header = format!(
-        "    // choir: block {x},{y},{z}\n    func.func() {{kernel = #attr<func.kernel>, sym_name = #attr<func.sym_name>(\"{entry}\")}}"
-    );
+    let attributes = format!("kernel = #attr<func.kernel>, sym_name = #attr<func.sym_name>(\"{entry}\")");
+    let header = format!("    // choir: block {x},{y},{z}\n    func.func() {{{attributes}}}");
     let functions = format!("{}{}", writer.helper_text, writer.frame.function_text(&header, &params));
     Kernel { functions, launch: Launch { entry, grid, block, args, dynamic_shared_bytes: writer.dynamic_shared_bytes } }
 }

@@ -25,6 +25,11 @@ pub(crate) const FUNCTIONS: [(OpKind, u64); 10] = [
     (OpKind::Pow, 16),
 ];
 
+/// The trigonometric functions promise nothing for large finite operands.
+pub(crate) fn has_bound(kind: OpKind, x: f64) -> bool {
+    !matches!(kind, OpKind::Sin | OpKind::Cos | OpKind::Tan) || x.abs() <= 1e5 || !x.is_finite()
+}
+
 fn exact(kind: OpKind, operands: [f32; 2]) -> f64 {
     f64::from_bits(eval::arith(kind, Scalar::F64, &operands.map(|x| f64::from(x).to_bits())).unwrap().unwrap())
 }
@@ -104,7 +109,6 @@ fn sweep(kind: OpKind, points: Vec<[f32; 2]>, error: impl Fn(f64, f32) -> f64 + 
             .map(|(&point, &bits)| (point, exact(kind, point), f32::from_bits(bits as u32)));
         let errors = results.map(|(point, exact, found)| (error(exact, found), point, exact, found));
         let (worst, point, exact, found) = errors.max_by(|a, b| a.0.abs().total_cmp(&b.0.abs()))?;
-        println!("{}: at most {worst:.3} of the bound", kind.name());
         (!(..=1.0).contains(&worst))
             .then(|| format!("{point:?} gives {found:e}, not {exact:e}: {worst} times the bound"))
     });
@@ -116,11 +120,11 @@ fn sweep(kind: OpKind, points: Vec<[f32; 2]>, error: impl Fn(f64, f32) -> f64 + 
 fn functions_meet_their_bounds() {
     let suite = |(kind, bound): (OpKind, u64)| {
         let edges: Vec<_> = samples::edges(Scalar::F32).iter().map(|&bits| f32::from_bits(bits as u32)).collect();
-        let has_bound = |x: f32| {
-            !matches!(kind, OpKind::Sin | OpKind::Cos | OpKind::Tan) || !(1e5..f32::INFINITY).contains(&x.abs())
-        };
-        let mut points: Vec<_> =
-            edges.iter().filter(|&&x| has_bound(x)).flat_map(|&x| edges.iter().map(move |&y| [x, y])).collect();
+        let mut points: Vec<_> = edges
+            .iter()
+            .filter(|&&x| has_bound(kind, x.into()))
+            .flat_map(|&x| edges.iter().map(move |&y| [x, y]))
+            .collect();
         for mut rng in random::seeds(12).map(Rng::with_seed) {
             points.extend((0..1000).map(|_| sample(kind, &mut rng)));
         }

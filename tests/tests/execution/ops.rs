@@ -9,7 +9,7 @@ use choir_tests::{random, samples};
 
 use crate::everywhere::{GPUS, Suite, check, optimized};
 use crate::judges::within_steps;
-use crate::math::FUNCTIONS;
+use crate::math::{FUNCTIONS, has_bound};
 
 /// One op, and what it gives for each row of operands.
 #[derive(Clone)]
@@ -19,19 +19,29 @@ struct Column {
     /// An operand that is a constant, with its position. The others are loaded.
     constant: Option<(usize, u64)>,
     result: Scalar,
+    /// A narrow integer is widened before it is stored, which shows stray bits that the store would cut off.
+    stored: Scalar,
     rows: Vec<(Vec<u64>, u64)>,
 }
 
 impl Column {
     /// Rows for which `meaning` has no result are left out.
     fn new(kind: OpKind, result: Scalar, rows: &[Vec<u64>], meaning: impl Fn(&[u64]) -> Option<u64>) -> Column {
-        let rows = rows.iter().filter_map(|row| Some((row.clone(), meaning(row)?))).collect();
-        Column { kind, attributes: String::new(), constant: None, result, rows }
+        let stored = if result.is_int() && result.bits() < 32 { Scalar::I32 } else { result };
+        let widened = |bits| eval::cast(result, stored, bits).unwrap();
+        let rows = rows.iter().filter_map(|row| Some((row.clone(), widened(meaning(row)?)))).collect();
+        Column { kind, attributes: String::new(), constant: None, result, stored, rows }
     }
 
     fn with_constant(&self, position: usize, bits: u64) -> Column {
         let rows = self.rows.iter().filter(|row| row.0.len() == 2 && row.0[position] == bits).cloned().collect();
         Column { constant: Some((position, bits)), rows, ..self.clone() }
+    }
+
+    fn describe(&self, ty: Scalar, operands: &[u64]) -> String {
+        let operands: Vec<_> = operands.iter().map(|&bits| eval::display(ty, bits)).collect();
+        let constant = self.constant.map_or(String::new(), |(at, _)| format!(" with operand {at} constant"));
+        format!("{}({}){} : {}{constant}", self.kind.name(), operands.join(", "), self.attributes, self.result)
     }
 
     fn accepts(&self, expected: u64, found: u64) -> bool {
@@ -78,12 +88,8 @@ fn computations(ty: Scalar) -> Vec<Column> {
             _ => kind != OpKind::Tf32Round && !(is_function && ty == Scalar::F64),
         };
         if is_legal && eval::arith(kind, ty, &[1, 1, 1]).is_some() {
-            let has_bound = |a| {
-                !matches!(kind, OpKind::Sin | OpKind::Cos | OpKind::Tan)
-                    || !(1e5..f64::INFINITY).contains(&eval::to_f64(ty, a).abs())
-            };
             columns.push(Column::new(kind, ty, &rows(operands), |row| {
-                eval::arith(kind, ty, row)?.ok().filter(|_| has_bound(row[0]))
+                eval::arith(kind, ty, row)?.ok().filter(|_| has_bound(kind, eval::to_f64(ty, row[0])))
             }));
         }
     }
@@ -157,11 +163,13 @@ fn kernel(ty: Scalar, columns: &[Column], results: &[Scalar]) -> String {
         };
         let operands = ["%x0", "%x1", "%x2"][..arity].join(", ");
         writeln!(text, "{names} = {}({operands}){} : {types}", column.kind.name(), column.attributes).unwrap();
-        let earlier = columns[..n].iter().filter(|earlier| earlier.result == result);
+        let stored = column.stored;
+        writeln!(text, "%z = arith.cast(%y) : !arith.{stored}").unwrap();
+        let earlier = columns[..n].iter().filter(|earlier| earlier.stored == stored);
         text += &index("first".to_owned(), earlier.map(|earlier| earlier.rows.len()).sum());
         writeln!(
             text,
-            "%at = arith.add(%row, %first) : !arith.index\nmemref.store(%y, %{result}, %at)\nscf.yield()\n}}"
+            "%at = arith.add(%row, %first) : !arith.index\nmemref.store(%z, %{stored}, %at)\nscf.yield()\n}}"
         )
         .unwrap();
     }
@@ -170,7 +178,7 @@ fn kernel(ty: Scalar, columns: &[Column], results: &[Scalar]) -> String {
 
 fn suite(ty: Scalar, columns: Vec<Column>, targets: &[Target]) -> Suite {
     let rows_of =
-        |result| columns.iter().filter(|column| column.result == result).map(|column| column.rows.len()).sum();
+        |result| columns.iter().filter(|column| column.stored == result).map(|column| column.rows.len()).sum();
     let results: Vec<_> = Scalar::ALL.iter().copied().filter(|&result| rows_of(result) > 0).collect();
     let operands = columns
         .iter()
@@ -182,16 +190,13 @@ fn suite(ty: Scalar, columns: Vec<Column>, targets: &[Target]) -> Suite {
         let mut found: Vec<_> = after[1..].iter().map(|arg| (arg.element(), arg.values().iter())).collect();
         let mut report = String::new();
         for column in &columns {
-            let found = &mut found.iter_mut().find(|found| found.0 == column.result).unwrap().1;
+            let found = &mut found.iter_mut().find(|found| found.0 == column.stored).unwrap().1;
             let wrong: Vec<_> =
                 column.rows.iter().zip(found).filter(|(row, found)| !column.accepts(row.1, **found)).collect();
             if let Some(&((operands, expected), &found)) = wrong.first() {
-                let operands: Vec<_> = operands.iter().map(|&bits| eval::display(ty, bits)).collect();
-                let [expected, found] = [*expected, found].map(|bits| eval::display(column.result, bits));
-                let (name, attributes, result, count) =
-                    (column.kind.name(), &column.attributes, column.result, wrong.len());
-                let constant = column.constant.map_or(String::new(), |(at, _)| format!(" with operand {at} constant"));
-                write!(report, "\n  {name}({}){attributes} : {result}{constant} gives {found}, not {expected}; {count} rows differ", operands.join(", ")).unwrap();
+                let [expected, found] = [*expected, found].map(|bits| eval::display(column.stored, bits));
+                let (op, count) = (column.describe(ty, operands), wrong.len());
+                write!(report, "\n  {op} gives {found}, not {expected}; {count} rows differ").unwrap();
             }
         }
         (!report.is_empty()).then_some(report)

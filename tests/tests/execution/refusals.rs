@@ -12,7 +12,7 @@ use choir_tests::{cpu, located, metal, ptxas, random};
 use fastrand::Rng;
 
 use crate::cases;
-use crate::everywhere::{GPUS, optimized};
+use crate::everywhere::GPUS;
 
 fn passes_check(text: &str) -> Option<Source> {
     Some(Source::new("test.choir", text)).filter(|source| !source.diagnostics().iter().any(|found| found.is_error()))
