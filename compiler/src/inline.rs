@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use crate::diagnostic::Refusal;
 use crate::ir::{Function, Name, Op, OpKind, Region, Value, ValueList, Values};
-use crate::{Program, single_exit};
+use crate::{Program, Span, single_exit};
 
 /// How many ops inlining may add to an entry.
 const MOST_ADDED_OPS: u64 = 1_000_000;
@@ -35,9 +35,11 @@ pub(crate) fn inline(program: &Program) -> Result<Function, Refusal> {
         callees.insert(&helper.name, Callee { ops: ops + count(function.region()), depth, function });
     }
     measure(entry, entry.region(), &callees, &mut 0)?;
-    let mut inliner = Inliner { callees: &callees, values: entry.values.clone() };
+    let mut inliner =
+        Inliner { callees: &callees, values: entry.values.clone(), shared: FxHashMap::default(), hoisted: Vec::new() };
     let mut renamed: Vec<_> = (0..entry.values.count() as u32).map(|index| Some(Value(index))).collect();
-    let body = inliner.region(entry, entry.region(), &mut renamed);
+    let mut body = inliner.region(entry, entry.region(), &mut renamed);
+    body.ops.splice(..0, inliner.hoisted);
     Ok(Function { body: Some(body), values: inliner.values, callees: Vec::new(), ..entry.clone() })
 }
 
@@ -74,6 +76,9 @@ fn measure(function: &Function, region: &Region, callees: &Callees<'_>, added: &
 struct Inliner<'a> {
     callees: &'a Callees<'a>,
     values: Values,
+    /// A shared array belongs to its op, however often the helper is called. So it is declared once, at the top.
+    shared: FxHashMap<Span, Value>,
+    hoisted: Vec<Op>,
 }
 
 impl Inliner<'_> {
@@ -105,6 +110,14 @@ impl Inliner<'_> {
                     {
                         self.values.set_name(value, function.values.name(result).clone());
                     }
+                }
+                continue;
+            }
+            if op.kind == OpKind::Alloc && operands.is_empty() && !function.kind.is_entry() {
+                renamed[op.result().index()] = self.shared.get(&op.span).copied();
+                let results = self.rename(function, &op.results, renamed);
+                if self.shared.insert(op.span, results[0]).is_none() {
+                    self.hoisted.push(Op::new(op.kind, &[], &results, &op.slots, op.span));
                 }
                 continue;
             }

@@ -2,7 +2,7 @@
 
 use std::panic::AssertUnwindSafe;
 
-use choir_syntax::{Parse, TextRange, TextSize};
+use choir_syntax::{Parse, TextRange, TextSize, lines};
 use rayon::prelude::*;
 use salsa::Database;
 
@@ -12,7 +12,7 @@ use super::strict;
 use crate::diagnostic::{Diagnostic, Severity, codes};
 use crate::ir::{Function, FunctionKind};
 use crate::link::{FunctionId, FunctionSummary};
-use crate::{ItemId, Span, Unit};
+use crate::{ItemId, Span, Unit, host};
 
 /// A file at one revision. A clone is a snapshot, whose queries unwind when the [`super::Source`] changes.
 #[derive(Clone)]
@@ -101,7 +101,7 @@ impl Analysis {
             (FunctionKind::Fragment, FunctionKind::Vertex) => (b, a),
             _ => return None,
         };
-        self.program_of(vertex).and(self.program_of(fragment)).ok().map(|_| Vec::new())
+        Some(host::check_pipeline(self.program_of(vertex).ok()?, self.program_of(fragment).ok()?))
     }
 
     /// Applies `allow` comments and lints, sorts, and drops repeats. Also for what a run found.
@@ -119,9 +119,26 @@ impl Analysis {
             }
             !check::allowed(&self.db, self.item_handle(span.item)).covers(span.range, code.name)
         });
+        found
+            .iter_mut()
+            .flat_map(|found| &mut found.fixes)
+            .flat_map(|fix| &mut fix.edits)
+            .for_each(|edit| self.place_line(edit));
         found.sort_by_cached_key(|diagnostic| (self.range(diagnostic.span).start(), diagnostic.code.name));
         found.dedup_by(|a, b| a.span == b.span && a.code == b.code && (a.message == b.message || !a.is_error()));
         found
+    }
+
+    /// An analysis of the IR asks for a new line above an op by inserting text that ends in LF at the op's name.
+    fn place_line(&self, (span, text): &mut (Span, String)) {
+        let Some(line) = text.strip_suffix('\n').filter(|line| span.range.is_empty() && !line.starts_with([' ', '\t']))
+        else {
+            return;
+        };
+        let (_, prefix) = self.line_and_prefix(self.range(*span).start().into());
+        let indent = &prefix[..prefix.len() - prefix.trim_start().len()];
+        *text = format!("{indent}{}{}", line.trim_end_matches('\r'), lines::ending(self.item(span.item).text));
+        span.range = TextRange::empty(span.range.start() - TextSize::of(prefix));
     }
 
     fn item_handle(&self, id: ItemId) -> Item {

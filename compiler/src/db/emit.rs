@@ -186,7 +186,7 @@ impl Analysis {
                 }
             }
             let part = item.part(&self.db);
-            let depth = if matches!(part, Part::Middle | Part::Last) { 2 } else { 0 };
+            let depth = 2 * part.depth();
             printer.item(&unit.outside, &functions.iter().collect::<Vec<_>>(), depth, part == Part::First);
             if part == Part::Last {
                 printer.close_module();

@@ -71,6 +71,11 @@ pub(crate) struct Written {
 }
 
 impl Written {
+    #[inline]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.entries.is_empty() && self.property.is_none() && self.name.is_none() && self.successors.is_empty()
+    }
+
     pub(crate) fn get(&self, key: &str) -> Option<&Attr> {
         self.entries.iter().rev().find(|(name, _)| name == key).map(|(_, value)| value)
     }

@@ -104,6 +104,14 @@ impl Region {
         Region { args: args.into(), ops, form: RegionForm::OneBlock }
     }
 
+    pub(crate) fn of_blocks(mut blocks: Vec<Region>) -> Region {
+        if blocks.is_empty() {
+            return Region { form: RegionForm::NoBlocks, ..Region::default() };
+        }
+        let first = blocks.remove(0);
+        if blocks.is_empty() { first } else { Region { form: RegionForm::MoreBlocks(blocks), ..first } }
+    }
+
     /// Every block, each as a region.
     pub fn blocks(&self) -> impl Iterator<Item = &Region> {
         let later = match &self.form {

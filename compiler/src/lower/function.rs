@@ -148,6 +148,10 @@ impl<'a> Lowering<'a> {
             OpKind::Constant | OpKind::VecConstant => {
                 self.frame.summary.if_reached.extend(self.site(header).wide_index())
             }
+            OpKind::Shr => {
+                let warning = self.site(header).unsigned_shift();
+                self.unit.diagnostics.extend(warning);
+            }
             OpKind::StageInput | OpKind::StageOutput => {
                 let site = Site { header, values: &self.frame.function.values, text: self.text, item: self.item };
                 self.unit.diagnostics.extend(self.frame.locations.record(&site, slots[0]));

@@ -6,6 +6,7 @@ mod function;
 mod header;
 mod names;
 mod op;
+mod region;
 mod types;
 mod unit;
 
@@ -47,7 +48,7 @@ pub(crate) enum Parent {
 }
 
 pub(crate) fn lower(text: &str, parse: &Parse, part: Part, item: ItemId) -> Unit {
-    let within_module = matches!(part, Part::Middle | Part::Last);
+    let within_module = part.depth() > 0;
     let mut lowering = Lowering {
         text,
         item,

@@ -76,6 +76,11 @@ impl<'a> Lowering<'a> {
         let item = self.span(token.range);
         let invalid =
             |part: &str, message: String| codes::INVALID_TYPE.at(item.with(Self::within(token, part)), message);
+        if let Some(at) = parameters.find(['<', '%']) {
+            // It has swallowed what followed, perhaps the name of a block argument.
+            self.names.excuse_all |= parameters.contains('%');
+            return Err(invalid(&parameters[..at], "this memref type is not closed with `>`".to_owned()).into());
+        }
         let mut sections = parameters.split(';');
         let mut fields = sections.next().unwrap_or("").split(',');
         let (Some(size), Some(element), Some(space)) = (fields.next(), fields.next(), fields.next()) else {

@@ -67,7 +67,7 @@ impl Site<'_> {
         let params: Vec<Type> = args.iter().map(|arg| arg.ty.clone()).collect();
         let stale = self.stale_inputs(&params, "the block's arguments");
         out.extend(stale.map(|found| found.related(self.span(first.label), "the arguments")));
-        (out.len() == before).then_some(params)
+        (out.len() == before && !params.iter().any(Type::is_error)).then_some(params)
     }
 
     fn parameter(&self, kind: FunctionKind, arg: &Typed) -> Option<Diagnostic> {

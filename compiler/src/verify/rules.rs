@@ -46,6 +46,16 @@ impl Site<'_> {
         }
     }
 
+    /// The warning for an `arith.shr` that upstream's targets disagree on.
+    pub(crate) fn unsigned_shift(&self) -> Option<Diagnostic> {
+        self.lanes(RESULT).filter(|(ty, _)| !ty.is_signed())?;
+        let (span, message) = (
+            self.span(self.header.name),
+            "`arith.shr` fills an unsigned type with zeros, but upstream's targets disagree on that",
+        );
+        Some(codes::UNSIGNED_SHR.at(span, message).suggest(span, Some(OpKind::Ushr.name())))
+    }
+
     fn lanes(&self, place: Place) -> Option<(Scalar, u8)> {
         self.type_at(place).lanes()
     }

@@ -1,11 +1,12 @@
 //! `choir emit`
 
+use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
 use choir_compiler::{Arch, Listing, Target};
 
 use super::input::Input;
-use super::{Failure, Outcome, Status, terminal};
+use super::{Failure, Outcome, Status, render, terminal};
 use crate::report::Format;
 
 #[derive(clap::Args)]
@@ -46,6 +47,10 @@ enum Kind {
     Nvptx,
     /// Canonical text of the stages lowered to host functions
     Host,
+    /// Those host functions as an object file, with a C header beside it
+    Object,
+    /// That C header alone
+    Header,
 }
 
 pub(super) fn run(args: &Args) -> Outcome {
@@ -56,13 +61,37 @@ pub(super) fn run(args: &Args) -> Outcome {
     })?;
     input.require_no_errors(Format::Human)?;
     let entry = args.entry.as_deref();
-    let listing = match args.target {
-        Kind::Ptx => entries(&input, entry, Target::Ptx, "kernel")?,
-        Kind::Msl => entries(&input, entry, Target::Msl, "kernel or stage")?,
-        Kind::Host => entries(&input, entry, Target::Host, "vertex or fragment stage")?,
-        Kind::Choir | Kind::Nvptx => whole_file(&input, args)?,
-    };
-    terminal::write(args.output.as_deref().unwrap_or(Path::new("-")), listing.text()).map(|()| Status::Fine)
+    let output = args.output.as_deref().unwrap_or(Path::new("-"));
+    match args.target {
+        Kind::Ptx => terminal::write(output, entries(&input, entry, Target::Ptx, "kernel")?.text()),
+        Kind::Msl => terminal::write(output, entries(&input, entry, Target::Msl, "kernel or stage")?.text()),
+        Kind::Host => terminal::write(output, entries(&input, entry, Target::Host, "vertex or fragment stage")?.text()),
+        Kind::Choir | Kind::Nvptx => terminal::write(output, whole_file(&input, args)?.text()),
+        Kind::Object => object(&input, entry, output),
+        Kind::Header => terminal::write(output, render::object(&input, entry)?.header),
+    }?;
+    Ok(Status::Fine)
+}
+
+fn object(input: &Input, entry: Option<&str>, output: &Path) -> Result<(), Failure> {
+    if output == "-" && std::io::stdout().is_terminal() {
+        return Err("an object file is binary; name a file for it with -o".to_owned().into());
+    }
+    let object = render::object(input, entry)?;
+    terminal::write(output, object.bytes)?;
+    if !output.extension().is_some_and(|extension| extension == "o" || extension == "obj") {
+        return Ok(());
+    }
+    let header = output.with_extension("h");
+    let signature = object.header.split_inclusive('.').next().unwrap_or_default();
+    if std::fs::read(&header).is_ok_and(|old| !old.starts_with(signature.as_bytes())) {
+        terminal::warning(format_args!(
+            "{} is not one of ours, so it was kept; `--target header` prints the header",
+            header.display()
+        ));
+        return Ok(());
+    }
+    terminal::write(&header, object.header)
 }
 
 fn entries(input: &Input, name: Option<&str>, target: Target, noun: &str) -> Result<Listing, Failure> {

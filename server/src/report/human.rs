@@ -49,9 +49,9 @@ pub(super) fn render(file: &str, analysis: &Analysis, diagnostic: &Diagnostic) -
         report.set_help(printable(help));
     }
     let mut drawn = Vec::new();
-    let source = ariadne::Source::from(&excerpt.text).with_display_line_offset(excerpt.first_line as usize);
+    let source = ariadne::Source::from(&excerpt.text);
     let _ = report.finish().write((file, source), &mut drawn);
-    with_true_column(String::from_utf8_lossy(&drawn).into_owned(), file, analysis.position(diagnostic.span))
+    excerpt.renumbered(&String::from_utf8_lossy(&drawn), file, analysis.position(diagnostic.span))
 }
 
 fn place(analysis: &Analysis, span: Span) -> Place {
@@ -68,10 +68,11 @@ fn printable(text: &str) -> String {
     text.chars().flat_map(|c| if hidden(c) { vec!['?'; c.len_utf8()] } else { vec![c] }).collect()
 }
 
-/// The labelled lines, with empty ones between them so that their numbers stay right.
+/// The labelled lines, with an empty one wherever some are left out.
 struct Excerpt {
     text: String,
-    first_line: u32,
+    /// The number in the file of each line of `text`, from 1.
+    numbers: Vec<u32>,
     /// For each line, the kept pieces: where each starts in the line and in `text`.
     pieces: BTreeMap<u32, Vec<(usize, usize)>>,
 }
@@ -80,10 +81,13 @@ impl Excerpt {
     fn new<'a>(analysis: &Analysis, places: impl Iterator<Item = &'a Place>) -> Excerpt {
         let mut by_line = BTreeMap::<u32, Vec<Range<usize>>>::new();
         places.for_each(|place| by_line.entry(place.line).or_default().push(place.bytes.clone()));
-        let first_line = by_line.keys().next().copied().unwrap_or(0);
-        let (mut text, mut pieces, mut current) = (String::new(), BTreeMap::<_, Vec<_>>::new(), first_line);
+        let (mut text, mut numbers, mut pieces) = (String::new(), Vec::new(), BTreeMap::<_, Vec<_>>::new());
         for (line, mut ranges) in by_line {
-            text += &"\n".repeat((line - std::mem::replace(&mut current, line)) as usize);
+            if numbers.last().is_some_and(|&last| last < line) {
+                text += "\n";
+                numbers.push(line);
+            }
+            numbers.push(line + 1);
             let whole = analysis.line(line).unwrap_or_default().1;
             let context = if whole.len() <= LONGEST_LINE { LONGEST_LINE } else { CONTEXT };
             ranges.sort_by_key(|range| range.start);
@@ -96,9 +100,9 @@ impl Excerpt {
                 text += &printable(&whole[start..kept]);
             }
             // The blank gives a label at the line's end something to point at.
-            text += if kept < whole.len() { "..." } else { " " };
+            text += if kept < whole.len() { "...\n" } else { " \n" };
         }
-        Excerpt { text, first_line, pieces }
+        Excerpt { text, numbers, pieces }
     }
 
     fn range(&self, place: &Place) -> Range<usize> {
@@ -106,11 +110,27 @@ impl Excerpt {
         let start = piece.map_or(0, |(in_line, in_text)| in_text + place.bytes.start - in_line);
         start..self.text.ceil_char_boundary(start + place.bytes.len().max(1))
     }
-}
 
-/// Ariadne counts the column in the cut line.
-fn with_true_column(drawn: String, file: &str, (line, column): (u32, u32)) -> String {
-    let heading = format!(" {file}:{line}:");
-    let Some((before, after)) = drawn.split_once(&heading) else { return drawn };
-    format!("{before}{heading}{column}{}", after.trim_start_matches(|c: char| c.is_ascii_digit()))
+    /// Puts the file's positions in place of the excerpt's, in the heading and the margin.
+    fn renumbered(&self, drawn: &str, file: &str, (line, column): (u32, u32)) -> String {
+        let digits = |number: usize| number.to_string().len();
+        let (old, new) = (digits(self.numbers.len()), digits(self.numbers[self.numbers.len() - 1] as usize));
+        let mut rows = drawn.split_inclusive('\n');
+        let mut text = rows.next().unwrap_or("").to_owned();
+        for (n, row) in rows.enumerate() {
+            let fill = (if row.contains("─╯") && !row.contains(' ') { "─" } else { " " }).repeat(new - old);
+            // A margin is a blank, a colour code, then the number if the row has one.
+            let (colour, rest) = row.split_at(row.find('m').filter(|_| row.starts_with(" \x1b")).map_or(0, |m| m + 1));
+            let number = rest.get(..old).and_then(|margin| self.numbers.get(margin.trim().parse::<usize>().ok()? - 1));
+            text += &match (number, row.split_once(&format!(" {file}:")).filter(|_| n == 0)) {
+                (_, Some((before, after))) => {
+                    let after = after.trim_start_matches(|c: char| c.is_ascii_digit() || c == ':');
+                    format!("{fill}{before} {file}:{line}:{column}{after}")
+                }
+                (Some(number), _) => format!("{colour}{number:>new$}{}", &rest[old..]),
+                (None, _) => format!("{fill}{row}"),
+            };
+        }
+        text
+    }
 }

@@ -42,7 +42,7 @@ impl<'a> Parser<'a> {
             errors: Vec::new(),
             indent: 0,
             line_content: 0,
-            depth: matches!(part, Part::Middle | Part::Last).into(),
+            depth: part.depth(),
             open_brackets: 0,
             by_indentation,
             unclosed: 0,

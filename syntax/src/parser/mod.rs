@@ -33,6 +33,13 @@ pub enum Part {
     Last,
 }
 
+impl Part {
+    /// How many regions are open where the part starts.
+    pub fn depth(self) -> usize {
+        matches!(self, Part::Middle | Part::Last).into()
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SyntaxError {
     pub range: TextRange,

@@ -6,13 +6,14 @@ use crate::SyntaxKind::{self, Error, Junk, Symbol, Type, Value};
 
 impl Parser<'_> {
     /// Puts the rest of a header in an `Error` node, keeping its names as tokens so that editors can still use them.
-    pub(super) fn skip_header(&mut self) {
+    /// Open brackets carry it on to later lines, up to one that looks like an op, or has an op's indentation.
+    pub(super) fn skip_header(&mut self, op_indent: usize) {
         let mark = self.tree.mark();
         let mut angles_close = true;
         loop {
             self.blanks();
             if self.ends_line(self.at) {
-                if self.open_brackets == 0 || !self.brackets_continue() || self.next_line_closes_region() {
+                if self.open_brackets == 0 || !self.brackets_continue() || self.next_line_is_apart(op_indent) {
                     break;
                 }
                 self.trivia();
@@ -43,11 +44,14 @@ impl Parser<'_> {
         self.tree.wrap(mark, Error);
     }
 
-    /// A `}` that ends a wrapped dictionary is indented at least as far as its op, or has more after it.
-    fn next_line_closes_region(&self) -> bool {
+    fn next_line_is_apart(&self, op_indent: usize) -> bool {
         let next = scan::ahead(self.bytes, self.at);
-        let alone = || self.ends_line(scan::blanks_end(self.bytes, next.at + 1));
-        self.brace_is_next() && (alone() || next.indent.is_some_and(|indent| indent + 4 <= self.indent))
+        match self.bytes[next.at] {
+            // One that ends a wrapped dictionary is indented as far as its op, and has more after it.
+            b'}' => next.indent < Some(op_indent) || self.ends_line(scan::blanks_end(self.bytes, next.at + 1)),
+            b')' | b']' => false,
+            _ => next.indent == Some(op_indent),
+        }
     }
 
     /// Marks the current op or block as broken.

@@ -107,8 +107,13 @@ pub(super) fn opens_region(bytes: &[u8], at: usize) -> bool {
     match bytes.get(next.at) {
         Some(b'^') | None => true,
         Some(b'}') => next.indent.is_some(),
-        _ => next.indent.is_some() && starts_op(bytes, next.at),
+        _ => next.indent.is_some() && (starts_op(bytes, next.at) || is_bare_label(bytes, next.at)),
     }
+}
+
+/// `bb0:` or `bb0(`, a label that has lost its `^`.
+pub(super) fn is_bare_label(bytes: &[u8], at: usize) -> bool {
+    matches!(bytes[at..], [b'b', b'b', b'0'..=b'9', b':' | b'(', ..])
 }
 
 /// The end of the string that opens at `at`, and whether it closes before the line ends.

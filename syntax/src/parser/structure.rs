@@ -59,7 +59,7 @@ impl Parser<'_> {
         let (mark, indent) = (self.tree.mark(), self.indent);
         let broken = self.op_header().is_err();
         if broken {
-            self.skip_header();
+            self.skip_header(indent);
         }
         self.regions(indent, broken);
         self.tree.wrap(mark, Op);
@@ -70,6 +70,7 @@ impl Parser<'_> {
             let next = scan::ahead(self.bytes, self.at);
             match (self.bytes.get(next.at), next.indent) {
                 (Some(b'{'), None) if scan::opens_region(self.bytes, next.at) => self.blanks(),
+                (Some(b'{'), Some(outer)) if self.by_indentation && outer < indent => return,
                 (Some(b'{'), Some(_)) if scan::opens_region(self.bytes, next.at) => {
                     let gap = range(self.at, next.at);
                     let message = "a region must open on the line of its op, or of the `}` before it";
@@ -77,7 +78,7 @@ impl Parser<'_> {
                     self.trivia();
                 }
                 (Some(b'^'), Some(deeper)) if broken && (deeper > indent || self.swallowed_brace()) => {}
-                (Some(b'^'), Some(deeper)) if self.by_indentation && deeper > indent => {
+                (Some(b'^'), Some(deeper)) if deeper > indent && (self.by_indentation || self.at_root()) => {
                     let _ = self.missing("`{` to open the region", " {");
                     self.mark_broken();
                 }
@@ -86,12 +87,17 @@ impl Parser<'_> {
             let closed = self.region(indent);
             broken = closed && self.op_end().is_err();
             if broken {
-                self.skip_header();
+                self.skip_header(self.indent);
             }
-            if !closed {
+            if !closed && self.peek() != Some(b'{') {
                 return;
             }
         }
+    }
+
+    /// Whether no region of this text is open, so that a label here can belong to no block list.
+    fn at_root(&self) -> bool {
+        self.depth == self.part.depth()
     }
 
     /// Whether the line ends in a `{` that an unclosed string took.
@@ -110,7 +116,7 @@ impl Parser<'_> {
         let mut layout = Layout { op: op_indent, label: None };
         self.trivia();
         while !self.region_ends(layout) {
-            if self.peek() == Some(b'^') {
+            if self.peek() == Some(b'^') || scan::is_bare_label(self.bytes, self.at) {
                 layout.label.get_or_insert(self.indent);
             }
             self.block(layout, open);
@@ -144,13 +150,13 @@ impl Parser<'_> {
 
     fn block(&mut self, layout: Layout, open: TextRange) {
         let mark = self.tree.mark();
-        if self.peek() != Some(b'^') {
+        if self.peek() != Some(b'^') && !scan::is_bare_label(self.bytes, self.at) {
             let label = format!("{}{}^bb0:", lines::ending(self.text), " ".repeat(layout.op + 2));
             let after = TextRange::empty(open.end());
             self.error(open, "a region starts with a block label such as `^bb0:`").fix = Some((after, label));
             self.mark_broken();
         } else if self.block_header().is_err() {
-            self.skip_header();
+            self.skip_header(layout.op + 4);
         }
         loop {
             self.trivia();
@@ -192,7 +198,7 @@ impl Parser<'_> {
         let (mark, brace) = (self.tree.mark(), range(self.at, self.at + 1));
         self.error(brace, "this `}` closes no region").fix = Some((brace, String::new()));
         self.token(Junk, self.at + 1);
-        self.skip_header();
+        self.skip_header(self.indent);
         self.regions(self.indent, true);
         self.tree.wrap(mark, Op);
     }

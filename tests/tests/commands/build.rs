@@ -1,0 +1,96 @@
+//! `choir build` and its artifacts.
+
+use std::fs;
+
+use choir_tests::{choir_in, ptxas};
+
+use crate::{GOOD, Project, broken};
+
+#[test]
+fn artifacts_equal_what_emit_prints_however_the_path_is_spelled() {
+    let project = Project::with(&[("my kérnels/a.b.choir", GOOD)]);
+    project.run("build").success();
+    for (target, extension) in [("ptx", "ptx"), ("msl", "metal")] {
+        let emitted =
+            choir_in(&project.path().join("my kérnels"), ["emit", "./a.b.choir", "--target", target]).success();
+        assert_eq!(project.read(&format!("choir-out/my kérnels/a.b.{extension}")), Some(emitted));
+    }
+    ptxas::assemble(&project.read("choir-out/my kérnels/a.b.ptx").unwrap());
+    assert!(project.read("choir-out/my kérnels/a.b.json").unwrap().contains("\"negate\""));
+}
+
+#[test]
+fn errors_keep_the_last_artifacts_and_stale_ones_go() {
+    let project = Project::with(&[("a.choir", GOOD)]);
+    project.run("build").success();
+    let modified = || fs::metadata(project.path().join("choir-out/a.ptx")).unwrap().modified().unwrap();
+    let first = modified();
+    assert!(!project.run("build").stderr.contains("wrote"));
+    project.write("a.choir", broken());
+    assert_eq!((project.run("build").status, modified()), (1, first));
+    project.write("a.choir", GOOD.replace("f32", "f64"));
+    project.run("build").success();
+    assert_eq!(project.read("choir-out/a.metal"), None);
+    assert!(project.read("choir-out/a.json").unwrap().contains("f64"));
+}
+
+#[test]
+fn the_configuration_sets_root_folder_targets_and_architecture() {
+    let config = "out-dir = \"gen/gpu\"\ntargets = [\"ptx\"]\narch = \"sm_86\"";
+    let project = Project::with(&[("choir.toml", config), ("src/a.choir", GOOD)]);
+    choir_in(&project.path().join("src"), ["build"]).success();
+    let ptx = project.read("gen/gpu/src/a.ptx").unwrap();
+    ptxas::assemble(&ptx);
+    assert!(ptx.contains(".target sm_86") && project.read("gen/gpu/src/a.metal").is_none());
+}
+
+#[cfg(unix)]
+#[test]
+fn no_link_leads_a_write_outside_the_root() {
+    use std::os::unix::fs::symlink;
+    let (project, outside) = (Project::with(&[("src/a.choir", GOOD)]), Project::with(&[("precious", "mine")]));
+    symlink(outside.path(), project.path().join("choir-out")).unwrap();
+    let refused = project.run("build");
+    assert!(refused.status == 2 && refused.stderr.contains("leads outside"), "{refused:?}");
+    fs::remove_file(project.path().join("choir-out")).unwrap();
+    fs::create_dir_all(project.path().join("choir-out/src")).unwrap();
+    symlink(outside.path().join("precious"), project.path().join("choir-out/src/a.ptx")).unwrap();
+    project.run("build").success();
+    assert_eq!(
+        (fs::read_dir(outside.path()).unwrap().count(), outside.read("precious").unwrap()),
+        (1, "mine".to_owned())
+    );
+}
+
+#[cfg(unix)]
+#[test]
+fn a_failed_or_killed_write_leaves_the_old_files_whole() {
+    let padded = GOOD.replace("builtin", &format!("// {}\n builtin", "x".repeat(4000)));
+    let project = Project::with(&[("a.choir", &padded), ("choir-out/a.ptx", "old")]);
+    // Past the size limit a write fails if the signal is ignored, and kills the process if not.
+    for (command, file, old) in [("build", "choir-out/a.ptx", "old"), ("fmt", "a.choir", &padded[..])] {
+        let failed = project.shell(&format!("trap '' XFSZ; ulimit -f 0; choir {command}"));
+        assert!(
+            failed.status.code() == Some(2) && String::from_utf8_lossy(&failed.stderr).contains("cannot write"),
+            "{failed:?}"
+        );
+        assert!(!project.shell(&format!("ulimit -c 0 -f 0; choir {command}")).status.success());
+        assert_eq!(project.read(file).unwrap(), old);
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_full_disk_is_reported_and_a_closed_pipe_is_not() {
+    let project = Project::with(&[("a.choir", &"mine.op()\n".repeat(20_000))]);
+    let full = project.shell("choir emit a.choir --target choir > /dev/full");
+    assert!(
+        full.status.code() == Some(2) && String::from_utf8_lossy(&full.stderr).contains("No space left"),
+        "{full:?}"
+    );
+    let closed = project.shell("set -o pipefail; choir emit - --target choir < a.choir | head -n 1");
+    assert_eq!(
+        (closed.status.code(), &closed.stdout[..], &closed.stderr[..]),
+        (Some(0), &b"mine.op()\n"[..], &b""[..])
+    );
+}

@@ -1,0 +1,8 @@
+//! The parser, verifier, formatter and printer, through the library.
+
+mod canonical;
+mod diagnostics;
+mod fixes;
+mod properties;
+mod reference;
+mod support;

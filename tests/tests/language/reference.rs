@@ -1,0 +1,42 @@
+//! The reference pages are generated from the tables. `UPDATE_DOCS=1 cargo test reference` writes them.
+
+use choir_compiler::diagnostic::codes;
+use choir_compiler::dialect::DIALECTS;
+use choir_compiler::ir::OpKind;
+use choir_tests::project_root;
+
+fn keep_current(page: &str, text: &str) {
+    let path = project_root().join("docs").join(page);
+    if std::env::var_os("UPDATE_DOCS").is_some() {
+        std::fs::write(&path, text).unwrap();
+    }
+    let current = std::fs::read_to_string(path).is_ok_and(|written| written.replace("\r\n", "\n") == text);
+    assert!(current, "docs/{page} is stale; run `UPDATE_DOCS=1 cargo test reference`");
+}
+
+#[test]
+fn ops() {
+    let mut text = "# Ops\n\nGenerated from the table in `compiler/src/dialect`. `choir explain OP` prints the same. In a signature, `?` \
+                    marks\nwhat may be left out and `...` what may repeat; attributes stand between braces.\n"
+        .to_owned();
+    for dialect in DIALECTS {
+        text += &format!("\n## {dialect}\n");
+        for def in OpKind::all().map(OpKind::def).filter(|def| def.name.split('.').next() == Some(dialect)) {
+            text += &format!("\n### {}\n\n`{}`\n\n{}\n", def.name, def.signature(), def.description());
+        }
+    }
+    keep_current("ops.md", &text);
+}
+
+#[test]
+fn diagnostics() {
+    let mut text = "# Diagnostics\n\nGenerated from `compiler/src/diagnostic/codes`. `choir explain CODE` prints the same. A warning or \
+                    hint is silenced\nby `// choir: allow(CODE)` on or above its line, or in [`choir.toml`](commands.md#choirtoml). \
+                    `choir run` reports\nwhat it finds as errors.\n"
+        .to_owned();
+    for code in codes::all() {
+        assert!(code.explanation().contains("```"), "{} has no example", code.name);
+        text += &format!("\n## {}\n\nLevel: {}.\n\n{}", code.name, code.severity.word(), code.explanation());
+    }
+    keep_current("diagnostics.md", &text);
+}
