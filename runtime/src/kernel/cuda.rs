@@ -60,21 +60,16 @@ pub fn run(program: &Program, ptx: &str, launch: Launch, arguments: &mut [Argume
 
         let event = || driver::event::create(CUevent_flags::CU_EVENT_DEFAULT).map_err(failed("make a timer"));
         let (start, end, stream) = (event()?, event()?, driver::stream::null());
-        let milliseconds = driver::event::record(start, stream)
-            .and_then(|()| {
-                driver::launch_kernel(
-                    function,
-                    launch.grid.into(),
-                    launch.block.into(),
-                    shared_bytes,
-                    stream,
-                    &mut pointers,
-                )
-            })
-            .and_then(|()| driver::event::record(end, stream))
+        let (grid, block) = (launch.grid.into(), launch.block.into());
+        driver::event::record(start, stream)
+            .and_then(|()| driver::launch_kernel(function, grid, block, shared_bytes, stream, &mut pointers))
+            .map_err(failed("launch the kernel"))?;
+        let milliseconds = driver::event::record(end, stream)
             .and_then(|()| driver::event::synchronize(end))
             .and_then(|()| driver::event::elapsed(start, end))
-            .map_err(failed("run the kernel"))?;
+            .map_err(|error| {
+                Error::Fault(format!("the kernel failed: {}; `--device cpu` shows where", cause(error)))
+            })?;
 
         for (argument, &address) in arguments.iter_mut().zip(&slots) {
             if let Argument::Buffer(buffer) = argument {
@@ -86,11 +81,13 @@ pub fn run(program: &Program, ptx: &str, launch: Launch, arguments: &mut [Argume
     }
 }
 
+fn cause(error: DriverError) -> String {
+    let text = error.error_string().map_or_else(|_| "no reason given".into(), |text| text.to_string_lossy());
+    format!("{text} ({:?})", error.0)
+}
+
 fn failed(task: &str) -> impl Fn(DriverError) -> Error {
-    move |error| {
-        let cause = error.error_string().map_or_else(|_| "no reason given".into(), |text| text.to_string_lossy());
-        Error::Launch(format!("the CUDA driver cannot {task}: {cause} ({:?})", error.0))
-    }
+    move |error| Error::Launch(format!("the CUDA driver cannot {task}: {}", cause(error)))
 }
 
 /// The device's primary context. Releasing it frees the module, memory and events that were made in it.

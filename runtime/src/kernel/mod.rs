@@ -78,12 +78,14 @@ impl fmt::Display for Traced {
     }
 }
 
-/// Why a kernel did not run.
+/// Why a kernel did not run to its end.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Error {
     Refused(Refusal),
     /// The launch or an argument is wrong, or the device cannot be used.
     Launch(String),
+    /// A GPU stopped the kernel.
+    Fault(String),
     Cancelled,
 }
 
@@ -91,7 +93,7 @@ impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Error::Refused(refusal) => write!(f, "cannot run `{}`: {}", refusal.op, refusal.reason),
-            Error::Launch(message) => f.write_str(message),
+            Error::Launch(message) | Error::Fault(message) => f.write_str(message),
             Error::Cancelled => f.write_str("the run was cancelled"),
         }
     }
