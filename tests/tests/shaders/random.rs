@@ -124,7 +124,7 @@ impl Writer {
     }
 
     fn output(&mut self, location: usize) {
-        let components = self.picks(&[["f32"; 4].as_slice(), &["i32"; 2], &["u32"], &["f32"; 3]][location]);
+        let components = self.picks([["f32"; 4].as_slice(), &["i32"; 2], &["u32"], &["f32"; 3]][location]);
         self.line(&format!("gpu.stage_output({components}) {{location = {location}:i64}}"));
     }
 

@@ -7,7 +7,7 @@ use choir_compiler::diagnostic::{Diagnostic, codes, counted};
 use choir_compiler::ir::Scalar;
 use choir_compiler::ir::eval::Fault;
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::types::{I8, I32, I32X4, I64};
+use cranelift_codegen::ir::types::{I8, I32, I32X4};
 use cranelift_codegen::ir::{InstBuilder, MemFlagsData, Value};
 
 use super::code::POINTER;
@@ -16,6 +16,8 @@ use super::jit::Job;
 
 /// How many ops one run of a loop may take.
 const LOOP_BUDGET: u64 = 1 << 28;
+/// A cold block moves to the function's end, and the allocator of long stages tracks its values all the way there.
+const MOST_COLD_SITES: usize = 100;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Trouble {
@@ -78,13 +80,21 @@ impl Emitter<'_, '_> {
     fn fail_if(&mut self, condition: Value, lanes: Value, trouble: Trouble, index: Option<Value>) {
         let (c, span) = (self.c, self.place.0);
         let quad = self.quad();
-        let (fine, _) = c.block(&[]);
-        c.proceed_if(condition, fine, &[]);
-        let failing = c.builder().current_block().expect("the block just entered");
-        c.builder().set_cold_block(failing);
+        let (failing, _) = c.block(&[]);
+        // With the failure as the second branch, its block comes next, so the values in it do not live long.
+        c.proceed_if(c.not(if c.ty(condition) == I8 { condition } else { c.vany_true(condition) }), failing, &[]);
+        let fine = c.builder().current_block().expect("the block just entered");
+        c.enter(failing);
+        if quad.sites.len() < MOST_COLD_SITES {
+            c.builder().set_cold_block(failing);
+        }
         quad.sites.push(Site { span, trouble });
-        let site = c.constant(I32, quad.sites.len() as u64);
-        c.jump(quad.failed, &[site, c.vhigh_bits(I32, lanes), index.unwrap_or_else(|| c.constant(I64, 0))]);
+        c.store(c.vhigh_bits(I32, lanes), quad.job, offset_of!(Job, failed_lanes));
+        if let Some(index) = index {
+            c.store(index, quad.job, offset_of!(Job, failed_index));
+        }
+        (quad.on_failure)();
+        c.finish(&[c.constant(I32, quad.sites.len() as u64)]);
         c.enter(fine);
     }
 

@@ -5,9 +5,9 @@ use std::mem::offset_of;
 
 use choir_compiler::host::{Member, Stage, layout, texture_key};
 use choir_compiler::ir::{self, FunctionKind, Key, Op, OpKind, Scalar};
+use cranelift_codegen::ir::Value;
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::types::{F32X4, I32, I32X4, I64};
-use cranelift_codegen::ir::{Block, Value};
+use cranelift_codegen::ir::types::{F32X4, I32X4, I64};
 use cranelift_frontend::Variable;
 
 use super::arith::lanes_type;
@@ -47,8 +47,7 @@ pub(super) struct Quad<'a> {
     pub(super) mask: Value,
     /// The ops that loops have run so far.
     pub(super) spent: Variable,
-    /// Takes the number of a site from 1, the lanes that failed as bits, and an index.
-    pub(super) failed: Block,
+    pub(super) on_failure: &'a dyn Fn(),
     pub(super) sites: Vec<Site>,
     /// The lanes that have not returned, in a stage that can return early.
     alive: Option<Variable>,
@@ -73,13 +72,12 @@ pub(super) fn run(c: &Code, stage: &Stage, frame: Frame) -> (BTreeMap<usize, Val
     let words = slots.chain(position).flat_map(|(first, width)| first..first + width);
     let uniformity = Uniformity::of(function);
     let mask = if interface.takes_derivatives { c.constant(I32X4, u64::MAX) } else { frame.drawn };
-    let (failed, failure) = c.block(&[I32, I32, I64]);
     let quad = Quad {
         job: frame.job,
         drawn: frame.drawn,
         mask,
         spent: variable(c.constant(I64, 0)),
-        failed,
+        on_failure: frame.on_failure,
         sites: Vec::new(),
         alive: uniformity.returns_early.then(|| variable(mask)),
         first_mask: mask,
@@ -91,17 +89,6 @@ pub(super) fn run(c: &Code, stage: &Stage, frame: Frame) -> (BTreeMap<usize, Val
     let mut emitter = Emitter::new(c, function, uniformity, Some(quad));
     emitter.region(function.region());
     let quad = emitter.quad();
-    if !quad.sites.is_empty() {
-        let (rest, _) = c.block(&[]);
-        c.jump(rest, &[]);
-        c.enter(failed);
-        c.builder().set_cold_block(failed);
-        c.store(failure[1], frame.job, offset_of!(Job, failed_lanes));
-        c.store(failure[2], frame.job, offset_of!(Job, failed_index));
-        (frame.on_failure)();
-        c.finish(&failure[..1]);
-        c.enter(rest);
-    }
     let outputs = quad.outputs.iter().map(|(&word, &variable)| (word, c.builder().use_var(variable))).collect();
     (outputs, Needs { sites: std::mem::take(&mut quad.sites), scratch_bytes: quad.scratch_bytes })
 }
