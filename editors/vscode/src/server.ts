@@ -1,0 +1,174 @@
+// The life of the language server: starting, restarting and keeping it told of the settings.
+
+import * as vscode from "vscode";
+import {
+  DidChangeConfigurationNotification,
+  DidChangeWatchedFilesNotification,
+  FileChangeType,
+  LanguageClient,
+  type LanguageClientOptions,
+  RevealOutputChannelOn,
+  State,
+} from "vscode-languageclient/node";
+import { describe, plain } from "./messages";
+import type { Programs } from "./programs";
+import { type Artifacts, artifactsNotification, type Settings } from "./protocol";
+
+export type Health = { state: "starting" | "running" } | { state: "stopped"; reason: string };
+
+const SOURCES = [
+  { language: "choir", scheme: "file" },
+  { language: "choir", scheme: "untitled" },
+];
+
+export function isSource(document: vscode.TextDocument): boolean {
+  return vscode.languages.match(SOURCES, document) > 0;
+}
+
+export class Server implements vscode.Disposable {
+  readonly log = vscode.window.createOutputChannel("Choir");
+  health: Health = { state: "starting" };
+
+  private readonly changed = new vscode.EventEmitter<void>();
+  /** The server's health or configuration changed, so earlier answers may be out of date. */
+  readonly onDidChange = this.changed.event;
+  private readonly saved = new vscode.EventEmitter<Artifacts>();
+  readonly onArtifacts = this.saved.event;
+
+  private client: LanguageClient | undefined;
+  /** Starts and stops run one after another. */
+  private settled = Promise.resolve();
+  private readonly subscriptions: vscode.Disposable;
+
+  constructor(private readonly programs: Programs) {
+    const configs = vscode.workspace.createFileSystemWatcher("**/choir.toml");
+    this.subscriptions = vscode.Disposable.from(
+      this.log,
+      this.changed,
+      this.saved,
+      configs,
+      configs.onDidCreate((uri) => this.reloadConfig(uri, FileChangeType.Created)),
+      configs.onDidChange((uri) => this.reloadConfig(uri, FileChangeType.Changed)),
+      configs.onDidDelete((uri) => this.reloadConfig(uri, FileChangeType.Deleted)),
+      vscode.workspace.onDidGrantWorkspaceTrust(() => this.restart()),
+      vscode.workspace.onDidChangeConfiguration(async (event) => {
+        if (event.affectsConfiguration("choir.server.path")) {
+          await this.restart();
+        } else if (event.affectsConfiguration("choir") && this.client?.isRunning()) {
+          await this.client.sendNotification(DidChangeConfigurationNotification.type, {
+            settings: { choir: settings() },
+          });
+          this.changed.fire();
+        }
+      }),
+    );
+  }
+
+  /** The client, once a start in progress has ended. Throws the reason if there is no server. */
+  async connection(): Promise<LanguageClient> {
+    await this.settled;
+    if (this.client === undefined || this.health.state === "stopped") {
+      throw new Error(this.health.state === "stopped" ? this.health.reason : "The Choir server is not running.");
+    }
+    return this.client;
+  }
+
+  restart(): Promise<void> {
+    return (this.settled = this.stop().then(() => this.start()));
+  }
+
+  stop(): Promise<void> {
+    return (this.settled = this.settled.then(async () => {
+      const client = this.client;
+      this.client = undefined;
+      // The client kills a server that does not answer; that is no reason to stay down.
+      await client?.dispose().catch((error: unknown) => {
+        this.log.appendLine(describe(error));
+      });
+    }));
+  }
+
+  dispose(): void {
+    this.subscriptions.dispose();
+  }
+
+  private async start(): Promise<void> {
+    this.setHealth({ state: "starting" });
+    try {
+      const command = await this.programs.server();
+      this.log.appendLine(`Starting ${command}`);
+      const client = new LanguageClient("choir", "Choir", { command, args: ["--stdio"] }, this.clientOptions());
+      this.client = client;
+      client.onNotification(artifactsNotification, (artifacts) => {
+        this.saved.fire(artifacts);
+      });
+      client.onDidChangeState(({ newState }) => {
+        if (this.client === client) {
+          this.setHealth(healthOf(newState));
+        }
+      });
+      await client.start();
+    } catch (error) {
+      const reason = describe(error);
+      this.log.appendLine(reason);
+      this.setHealth({ state: "stopped", reason });
+      void offerSettings(reason);
+    }
+  }
+
+  private clientOptions(): LanguageClientOptions {
+    return {
+      documentSelector: SOURCES,
+      outputChannel: this.log,
+      revealOutputChannelOn: RevealOutputChannelOn.Never,
+      initializationOptions: () => ({ ...settings(), clientCommands: true }),
+      middleware: {
+        // The server's code actions open a snapshot of an output; here there is a live view.
+        executeCommand: (command, args: unknown[], next): unknown =>
+          command === "choir.server.showOutput"
+            ? vscode.commands.executeCommand("choir.showOutput", ...args)
+            : next(command, args),
+      },
+    };
+  }
+
+  /** The client batches file events, but the server must have this one before the views ask again. */
+  private async reloadConfig(uri: vscode.Uri, type: FileChangeType): Promise<void> {
+    if (this.client?.isRunning()) {
+      await this.client.sendNotification(DidChangeWatchedFilesNotification.type, {
+        changes: [{ uri: uri.toString(), type }],
+      });
+      this.changed.fire();
+    }
+  }
+
+  private setHealth(health: Health): void {
+    this.health = health;
+    this.changed.fire();
+  }
+}
+
+function healthOf(state: State): Health {
+  return state === State.Stopped
+    ? { state: "stopped", reason: "The Choir server has stopped. Its log may say why." }
+    : { state: state === State.Running ? "running" : "starting" };
+}
+
+function settings(): Settings {
+  const section = vscode.workspace.getConfiguration("choir");
+  return {
+    emitOnSave: section.get("emitOnSave", true),
+    trusted: vscode.workspace.isTrusted,
+    inlayHints: {
+      operandNames: section.get("inlayHints.operandNames", true),
+      constants: section.get("inlayHints.constants", true),
+      liveRegisters: section.get("inlayHints.liveRegisters", false),
+    },
+  };
+}
+
+async function offerSettings(reason: string): Promise<void> {
+  if (await vscode.window.showErrorMessage(plain(reason), "Open Settings")) {
+    await vscode.commands.executeCommand("workbench.action.openSettings", "choir.server.path");
+  }
+}

@@ -1,0 +1,240 @@
+// The packaged extension in real VS Code. The steps share one window and build on each other.
+
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import * as fs from "node:fs";
+import * as path from "node:path";
+import { after, test } from "node:test";
+import { startVsCode } from "./codeServer.mjs";
+import { examples, manifest, setting } from "./project.mjs";
+import { until, Workbench } from "./workbench.mjs";
+
+const scratch = setting("CHOIR_SCRATCH");
+const programs = setting("CHOIR_BIN");
+const workspace = path.join(scratch, "my kérnels");
+const inWorkspace = (name) => path.join(workspace, name);
+const read = (name) => (fs.existsSync(inWorkspace(name)) ? fs.readFileSync(inWorkspace(name), "utf8") : "");
+const configure = (settings) => fs.writeFileSync(inWorkspace(".vscode/settings.json"), JSON.stringify(settings));
+
+fs.mkdirSync(inWorkspace(".vscode"), { recursive: true });
+for (const name of ["saxpy.choir", "spiral.choir", "spiral.toml"]) {
+  fs.copyFileSync(path.join(examples, name), inWorkspace(name));
+}
+// A server of the workspace's own, which leaves a line for each start.
+const ownServer = '#!/bin/sh\necho started >> "$(dirname "$0")/starts"\nexec "$CHOIR_BIN/choir-lsp" "$@"\n';
+fs.writeFileSync(inWorkspace("own-server"), ownServer, { mode: 0o755 });
+configure({ "choir.server.path": inWorkspace("own-server") });
+
+const { page, close } = await startVsCode(path.join(scratch, "home"), workspace);
+after(close);
+const vscode = new Workbench(page);
+const saxpy = vscode.editor("saxpy.choir");
+const ptx = vscode.editor("saxpy.ptx");
+const errors = (count) => until(vscode.errorCount, (seen) => seen === count);
+
+let hasFailed = false;
+function step(name, body) {
+  test(name, async () => {
+    assert.ok(!hasFailed, "not run, as an earlier step failed");
+    try {
+      await body();
+    } catch (error) {
+      hasFailed = true;
+      await page.screenshot({ path: path.join(scratch, "failure.png") });
+      throw error;
+    }
+  });
+}
+
+step("an error shows as it is typed, and goes when it is fixed", async () => {
+  await page.locator(".explorer-item", { hasText: "saxpy.choir" }).waitFor();
+  await vscode.open("saxpy.choir");
+  await until(saxpy.lenses, /PTX/);
+  await saxpy.replace("arith.fma", "arith.fmaa");
+  await errors(1);
+  await saxpy.root.locator(".squiggly-error").waitFor();
+  await saxpy.moveTo("fmaa");
+  await saxpy.hover(/unknown-op/);
+  await saxpy.replace("arith.fmaa", "arith.fma");
+  await errors(0);
+});
+
+step("an untrusted workspace gets no artifacts, and its own server is not run", async () => {
+  await until(vscode.status, /restricted/);
+  await saxpy.save();
+  // The server takes messages in order, so this answer comes after it has seen the save.
+  await saxpy.moveTo("fma(");
+  await saxpy.hover(/fma\.rn\.f32/);
+  assert.equal(fs.existsSync(inWorkspace("choir-out")), false);
+  assert.equal(read("starts"), "");
+});
+
+step("once trusted, the server comes from the setting; a wrong setting is explained", async () => {
+  await vscode.command("Workspaces: Manage Workspace Trust");
+  await page
+    .locator(".workspace-trust-editor")
+    .getByRole("button", { name: /^Trust\b/ })
+    .first()
+    .click();
+  await until(() => read("starts"), /started/);
+  await vscode.keyboard.press("Escape");
+  await vscode.command("View: Close All Editors");
+  await vscode.open("saxpy.choir");
+  configure({ "choir.server.path": "./no-such-server" });
+  await until(vscode.notifications, /no-such-server, which is not a program/);
+  await until(vscode.status, /no server/);
+  configure({});
+  await until(vscode.status, /^\s*Choir\s*$/);
+  await vscode.command("Notifications: Clear All Notifications");
+});
+
+step("the side view links its lines to the source's, both ways", async () => {
+  await vscode.command("View: Toggle Primary Side Bar Visibility");
+  await vscode.command("Choir: Show PTX");
+  await until(ptx.text, /\.entry saxpy/);
+  await ptx.moveTo("st.global");
+  await until(saxpy.highlighted, /^\s*memref\.store.*$/);
+  await saxpy.moveTo("arith.fma");
+  await until(ptx.highlighted, /^(?![^]*st\.global)[^]*fma\.rn\.f32/);
+  await until(saxpy.highlighted, /^$/);
+});
+
+step("the side view follows unsaved edits, and keeps its text through an error", async () => {
+  await saxpy.replace("arith.fma(%a, ", "arith.max(");
+  await until(ptx.text, /max\.f32/);
+  await saxpy.replace("arith.max(", "arith.max(%a, ");
+  await until(ptx.lenses, /Out of date/);
+  assert.match(await ptx.text(), /max\.f32/);
+  await saxpy.save();
+  await until(vscode.status, /no new artifacts/);
+  assert.equal(read("choir-out/saxpy.ptx"), "");
+  await saxpy.replace("arith.max", "arith.fma");
+  await until(ptx.text, /fma\.rn\.f32/);
+  await until(ptx.lenses, /^$/);
+});
+
+step("a save writes the artifacts", async () => {
+  await saxpy.save();
+  await until(vscode.status, /ptx metal json/);
+  for (const [target, artifact] of Object.entries({ ptx: "saxpy.ptx", msl: "saxpy.metal" })) {
+    const emitted = execFileSync(path.join(programs, "choir"), [
+      "emit",
+      inWorkspace("saxpy.choir"),
+      "--target",
+      target,
+    ]);
+    assert.equal(read(`choir-out/${artifact}`), emitted.toString());
+  }
+  assert.match(read("choir-out/saxpy.json"), /"saxpy"/);
+});
+
+step("a hover shows PTX and Metal, in colour", async () => {
+  await saxpy.moveTo("fma(");
+  const hover = await saxpy.hover(/fma\.rn\.f32/);
+  for (const code of [/fma\.rn\.f32/, /fma\([^%]*\);/]) {
+    const tokens = hover.locator(".monaco-tokenized-source", { hasText: code }).locator("span");
+    const colours = () => tokens.evaluateAll((spans) => new Set(spans.map((span) => span.className)).size);
+    await until(colours, (count) => count >= 3);
+  }
+  await until(ptx.highlighted, /fma/);
+  await page.screenshot({ path: path.join(scratch, "editor.png") });
+  await vscode.keyboard.press("Escape");
+});
+
+step("a change in choir.toml reaches the side view", async () => {
+  await ptx.moveTo(".target");
+  fs.writeFileSync(inWorkspace("choir.toml"), 'arch = "sm_86"\n');
+  await until(ptx.text, /\.target sm_86/);
+});
+
+step("the Metal and machine views open, and so does an artifact", async () => {
+  await vscode.command("Choir: Show Metal");
+  await until(vscode.editor("saxpy.metal").text, /kernel void saxpy/);
+  await saxpy.focus();
+  await vscode.command("Choir: Show Machine Listing");
+  await until(vscode.editor("saxpy.choir-machine").text, /ffma/);
+  await saxpy.lens("PTX").click();
+  await until(ptx.text, /\.entry saxpy/);
+  await saxpy.focus();
+  await vscode.command("Choir: Open Artifact");
+  await vscode.row("choir-out/saxpy.json").click();
+  await until(vscode.editor("saxpy.json").text, /"saxpy"/);
+  await vscode.command("View: Close All Editors");
+});
+
+step("a run shows thread 0's values, and its faults as errors", async () => {
+  await vscode.open("saxpy.choir");
+  await saxpy.replace("fill:1:1000", "fill:41.5:1000");
+  await vscode.command("Choir: Run Kernel");
+  await until(saxpy.text, /%result.*41\.5/);
+  await saxpy.replace("iota:1000", "iota:10");
+  await saxpy.lens("Run").click();
+  await errors(1);
+  await saxpy.moveTo("load(%x");
+  await saxpy.hover(/out-of-bounds/);
+  await vscode.command("File: Revert File");
+  await errors(0);
+  await vscode.command("Notifications: Clear All Notifications");
+});
+
+step("settings reach the running server", async () => {
+  await until(saxpy.text, /memref\.store\(value/);
+  configure({ "choir.inlayHints.operandNames": false, "choir.emitOnSave": false });
+  await until(saxpy.text, /memref\.store\(%result/);
+  await until(vscode.status, /artifacts off/);
+});
+
+step("the preview redraws on an edit, and keeps its picture through an error", async () => {
+  const spiral = await vscode.open("spiral.choir");
+  await vscode.command("Choir: Show Host Code");
+  await until(vscode.editor("spiral.host.choir").text, /func\.func/);
+  await vscode.command("Choir: Preview Fragment Stage");
+  const image = vscode.webView().locator("#picture");
+  const caption = () => vscode.webView().locator("#caption").innerText();
+  const picture = () => image.evaluate((it) => (it.naturalWidth > 0 && it.checkVisibility() ? it.src : ""));
+  const first = await until(picture);
+
+  await spiral.replace("properties(7:f64)", "properties(3:f64)");
+  const second = await until(picture, (it) => it !== first && it);
+  await page.screenshot({ path: path.join(scratch, "preview.png") });
+  await spiral.replace("arith.sin", "arith.sinn");
+  await until(caption, /Out of date/);
+  assert.ok((await picture()) === second);
+  await vscode.command("File: Revert File");
+  await until(picture, (it) => it === first);
+  await until(caption, /^spiral_fragment$/);
+
+  fs.writeFileSync(inWorkspace("spiral.toml"), read("spiral.toml").replace(/size = .*/, "size = [48, 48]"));
+  await until(
+    () => image.evaluate((it) => it.naturalWidth),
+    (width) => width === 48,
+  );
+});
+
+step("the server restarts, and its log opens", async () => {
+  await vscode.command("Choir: Show Log");
+  await until(vscode.panel, /Starting .*bin\/choir-lsp/);
+  await vscode.command("View: Clear Output");
+  await until(vscode.panel, /^(?![^]*Starting)/);
+  await vscode.command("Choir: Restart Server");
+  await until(vscode.panel, /Starting .*bin\/choir-lsp/);
+  await vscode.editor("spiral.choir").replace("arith.sin", "arith.sinn");
+  await errors(1);
+  await vscode.command("File: Revert File");
+  await errors(0);
+});
+
+step("the check task fills the list of problems", async () => {
+  fs.writeFileSync(inWorkspace("broken.choir"), read("saxpy.choir").replace("(%a, %x_i", "(%missing, %x_i"));
+  await vscode.command("Tasks: Run Build Task");
+  await vscode.row("choir: check").click();
+  await until(vscode.panel, /error\[undefined-value\]/);
+  await vscode.command("View: Focus Problems (Errors, Warnings, Infos)");
+  await until(vscode.panel, /%missing.*\s*choir check/);
+});
+
+step("every contributed command was run", () => {
+  const titles = manifest.contributes.commands.map(({ category, title }) => `${category}: ${title}`);
+  const missed = titles.filter((title) => !vscode.commandsRun.has(title));
+  assert.deepEqual(missed, []);
+});
