@@ -80,6 +80,15 @@ pub(super) enum Action {
     Trace(Box<[(Name, Scalar, usize)]>),
 }
 
+impl Action {
+    /// Whether its time grows with each thread, and not only with each warp.
+    #[inline(always)]
+    pub(super) fn is_slow(&self) -> bool {
+        use Action::*;
+        matches!(self, Compute(_, None) | Load(_) | Store(_) | Atomic(..) | StartCopy { .. } | Fence(_) | Warp(_))
+    }
+}
+
 /// What a thread knows of its place in the launch. The number is an axis.
 #[derive(Clone, Copy)]
 pub(super) enum Position {

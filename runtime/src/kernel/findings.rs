@@ -23,7 +23,11 @@ struct Finding {
 }
 
 #[derive(Default)]
-pub(super) struct Findings(FxHashMap<([Place; 2], &'static str), Finding>);
+pub(super) struct Findings {
+    all: FxHashMap<([Place; 2], &'static str), Finding>,
+    /// How many faults were counted since this was last reset.
+    pub(super) recent: u64,
+}
 
 impl Findings {
     /// Counts a fault of one op, or between two. `describe` is given a diagnostic at the first, without a message.
@@ -35,10 +39,11 @@ impl Findings {
         thread: Thread,
         describe: impl FnOnce(Diagnostic) -> Diagnostic,
     ) {
+        self.recent += 1;
         let mut places = spans.map(place);
         places.sort_unstable();
         let diagnostic = || Diagnostic { severity: Severity::Error, ..describe(code.at(spans[0], "")) };
-        match self.0.entry((places, code.name)) {
+        match self.all.entry((places, code.name)) {
             Entry::Vacant(entry) => {
                 entry.insert(Finding { count: 1, thread, diagnostic: diagnostic() });
             }
@@ -53,18 +58,18 @@ impl Findings {
     }
 
     pub(super) fn merge(mut self, other: Findings) -> Findings {
-        for (key, mut finding) in other.0 {
-            if let Some(known) = self.0.remove(&key) {
+        for (key, mut finding) in other.all {
+            if let Some(known) = self.all.remove(&key) {
                 let count = known.count + finding.count;
                 finding = Finding { count, ..if known.thread < finding.thread { known } else { finding } };
             }
-            self.0.insert(key, finding);
+            self.all.insert(key, finding);
         }
         self
     }
 
     pub(super) fn into_diagnostics(self) -> Vec<Diagnostic> {
-        let mut findings: Vec<_> = self.0.into_iter().collect();
+        let mut findings: Vec<_> = self.all.into_iter().collect();
         findings.sort_unstable_by_key(|(key, finding)| (place(finding.diagnostic.span), *key));
         let counted = |(_, Finding { count, mut diagnostic, .. })| {
             if count > 1 {

@@ -3,7 +3,6 @@
 //! A worker runs its block to the end. If the kernel has a loop that may wait, the worker lends every other turn to a
 //! guest, a suspended block or a new one, so that whichever block is waited for gets to run.
 
-use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
@@ -15,11 +14,12 @@ use super::Error;
 use super::code::{Action, Spin};
 use super::exec::{Block, Pause, Run};
 use super::findings::Findings;
+use super::suspended::Suspended;
 
 /// The steps of one turn: some milliseconds.
-const TURN: u64 = 1 << 18;
+const TURN: u64 = 1 << 19;
 /// What a turn spent waiting counts as at least, so that a deadlock meets the step limit as soon as an endless loop.
-const LEAST_TURN: u64 = 256;
+const LEAST_TURN: u64 = 1024;
 /// The memory that suspended blocks may take.
 const SUSPENDED_BYTES: usize = 1 << 30;
 
@@ -38,7 +38,7 @@ pub(super) fn run(run: &Run) -> Result<Vec<Diagnostic>, Error> {
         finished: AtomicU64::new(0),
         progress: AtomicU64::new(0),
         stopped: AtomicBool::new(false),
-        suspended: Mutex::default(),
+        suspended: Mutex::new(Suspended::new()),
     };
     let work = || Worker { grid: &grid, batch: 0..0, spare: None, unreported: 0, findings: Findings::default() }.work();
     let findings = std::thread::scope(|scope| {
@@ -63,16 +63,7 @@ struct Grid<'a> {
     progress: AtomicU64,
     /// Set at the step limit.
     stopped: AtomicBool,
-    suspended: Mutex<Suspended<'a>>,
-}
-
-#[derive(Default)]
-struct Suspended<'a> {
-    tasks: VecDeque<Box<Task<'a>>>,
-    /// Guest turns since a guest finished or new blocks were let in.
-    fruitless_turns: usize,
-    /// How many new blocks are to come before the suspended ones get another turn.
-    newcomers: usize,
+    suspended: Mutex<Suspended<Box<Task<'a>>>>,
 }
 
 struct Task<'a> {
@@ -92,7 +83,7 @@ impl<'a> Grid<'a> {
         !self.stopped.load(Relaxed) && !self.is_cancelled()
     }
 
-    fn suspended(&self) -> MutexGuard<'_, Suspended<'a>> {
+    fn suspended(&self) -> MutexGuard<'_, Suspended<Box<Task<'a>>>> {
         self.suspended.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -110,7 +101,7 @@ struct Worker<'g, 'a> {
 impl<'a> Worker<'_, 'a> {
     fn work(mut self) -> Findings {
         let grid = self.grid;
-        let oldest = || if grid.may_wait { grid.suspended().tasks.pop_front() } else { None };
+        let oldest = || if grid.may_wait { grid.suspended().next() } else { None };
         while grid.goes_on()
             && let Some(mut task) = oldest().or_else(|| self.start())
         {
@@ -144,6 +135,11 @@ impl<'a> Worker<'_, 'a> {
     fn turn(&mut self, task: &mut Task) -> Pause {
         let (grid, options, before) = (self.grid, self.grid.run.options, task.block.steps);
         let pause = task.block.resume(options.max_steps.min(before + TURN), &mut self.findings);
+        task.block.steps += std::mem::take(&mut self.findings.recent);
+        if grid.may_wait && !task.block.signalled.is_empty() {
+            let mut suspended = grid.suspended();
+            task.block.signalled.drain(..).for_each(|location| suspended.wake(location));
+        }
         let taken = (task.block.steps - before).max(LEAST_TURN);
         if pause == (Pause::Waiting { moved: false }) {
             let progress = grid.progress.load(Relaxed);
@@ -166,34 +162,36 @@ impl<'a> Worker<'_, 'a> {
         pause
     }
 
-    /// Gives a guest one turn.
+    /// Gives one turn to a woken block, and one to another, so that neither kind starves.
     fn lend(&mut self) {
-        let Some(mut guest) = self.guest() else { return std::thread::yield_now() };
-        let pause = self.turn(&mut guest);
-        let mut suspended = self.grid.suspended();
-        if pause == Pause::Finished {
-            (suspended.fruitless_turns, suspended.newcomers) = (0, 0);
-            self.spare = Some(guest);
-        } else {
-            suspended.tasks.push_back(guest);
+        let grid = self.grid;
+        let woken = grid.suspended().next_woken();
+        if let Some(guest) = woken {
+            self.host(guest);
+        }
+        let may_start = grid.started.load(Relaxed) < grid.blocks;
+        let next = grid.suspended().next_guest(if may_start { grid.most_suspended } else { 0 });
+        if next.is_none() {
+            // What is waited for may be with a worker that has lost its core.
+            std::thread::yield_now();
+        }
+        if let Some(guest) = next.or_else(|| self.start()) {
+            self.host(guest);
         }
     }
 
-    /// New blocks come in only after each suspended one has had a turn in vain, and then half as many again: few are
-    /// started without need, and a wait for all of them takes few rounds.
-    fn guest(&mut self) -> Option<Box<Task<'a>>> {
-        let grid = self.grid;
-        let mut suspended = grid.suspended();
-        let count = suspended.tasks.len();
-        if suspended.fruitless_turns >= count {
-            (suspended.fruitless_turns, suspended.newcomers) = (0, count / 2 + 1);
+    fn host(&mut self, mut guest: Box<Task<'a>>) {
+        let pause = self.turn(&mut guest);
+        let mut suspended = self.grid.suspended();
+        if pause == Pause::Finished {
+            suspended.note_finished();
+            self.spare = Some(guest);
+            return;
         }
-        if suspended.newcomers > 0 && count < grid.most_suspended && grid.started.load(Relaxed) < grid.blocks {
-            suspended.newcomers -= 1;
-            drop(suspended);
-            return self.start();
+        match guest.block.polled.filter(|_| pause != Pause::Busy) {
+            // Changed between its last look and this lock, so no signal will come.
+            Some((location, seen)) if self.grid.run.read(location) != seen => suspended.add_woken(guest),
+            polled => suspended.add(guest, polled.map(|(location, _)| location)),
         }
-        suspended.fruitless_turns += 1;
-        suspended.tasks.pop_front()
     }
 }

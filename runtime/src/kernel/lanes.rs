@@ -84,6 +84,11 @@ impl Mask {
     }
 
     #[inline(always)]
+    pub(super) fn thread_count(&self) -> u32 {
+        self.warps().map(|(_, lanes)| lanes.count_ones()).sum()
+    }
+
+    #[inline(always)]
     pub(super) fn lanes(&self, warp: usize) -> u32 {
         self.lanes[warp]
     }

@@ -17,6 +17,7 @@ mod lanes;
 mod launch;
 pub mod npy;
 mod sanitizer;
+mod suspended;
 
 use std::fmt;
 use std::num::NonZero;
@@ -30,14 +31,15 @@ pub use arrays::dynamic_shared_bytes;
 pub use buffer::Buffer;
 pub use launch::{Argument, Launch, Parameter, Takes, parameters};
 
-/// Enough for millions of ops in each thread of a block, and reached within seconds.
-pub const DEFAULT_MAX_STEPS: u64 = 100_000_000;
+/// An endless kernel reaches it within seconds.
+pub const DEFAULT_MAX_STEPS: u64 = 200_000_000;
 
 #[derive(Clone, Copy)]
 pub struct Options<'a> {
     /// Whether to look for races, unwritten memory and pending copies. The other faults are always found.
     pub sanitize: bool,
-    /// The most ops that the warps of one block may run, added up.
+    /// The most steps that one block may take. An op is a step for each warp that runs it. One that takes longer, and a
+    /// fault, is a step for each thread, so that the limit means about the same time for any kernel.
     pub max_steps: u64,
     /// How many blocks run at once.
     pub workers: usize,

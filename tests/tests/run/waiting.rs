@@ -1,5 +1,7 @@
 //! Threads that spin let the others run, and endless ones meet the step limit.
 
+use std::sync::atomic::{AtomicU32, Ordering};
+
 use choir_runtime::kernel::Options;
 
 use crate::kernel::{await_flag, run, run_with, table, when};
@@ -25,6 +27,16 @@ fn a_scan_that_hands_over_between_blocks_is_clean_in_either_direction() {
             assert_eq!(run_with(64, 40, &scan(place), on(workers)).clean().x[..64], table(64, |b| b * (b + 1) / 2));
         }
     }
+}
+
+#[test]
+fn a_long_chain_of_waits_does_not_take_a_round_for_each_link() {
+    let wait = when(("%next, %blocks", "LT"), &await_flag("%y", "%next", "%c1"));
+    let body = format!("%next = arith.add(%b, %c1) INDEX\n{wait}%old = memref.atomic_rmw(%c1, %y, %b) ADD");
+    // Progress is reported after a fixed amount of work. A round for each link would make about 1000 reports.
+    let reports = AtomicU32::new(0);
+    let progress = |_, _| assert!(reports.fetch_add(1, Ordering::Relaxed) < 50);
+    assert_eq!(run_with(1000, 1, &body, Options { progress: Some(&progress), ..on(1) }).clean().y, [1; 1000]);
 }
 
 #[test]

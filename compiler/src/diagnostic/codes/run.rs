@@ -21,7 +21,7 @@ codes! {
     /// }
     /// ```
     ///
-    /// A step is one op run by one warp. If the kernel does end, raise the limit with `--max-steps`.
+    /// If the kernel does end, raise the limit with `--max-steps`.
     STEP_LIMIT "step-limit" Error;
 
     /// After a run, a buffer differs from the file that `--expect` names for it.

@@ -6,13 +6,16 @@ use choir_compiler::diagnostic::codes::{MISALIGNED_ACCESS, OUT_OF_BOUNDS};
 use choir_compiler::diagnostic::{Diagnostic, counted};
 use choir_compiler::ir::{AtomicKind, OpKind, Scalar, eval};
 
-use super::Block;
+use super::{Block, Location};
 use crate::kernel::arith::Operation;
 use crate::kernel::arrays::{Array, Home};
 use crate::kernel::buffer::{Memory, Word, with_word};
 use crate::kernel::code::Action;
 use crate::kernel::lanes::{Mask, Register, Row, WARP, for_lanes, lanes_where, ones};
 use crate::kernel::sanitizer::{Footprint, Reporter};
+
+/// How many of the places that a block changed are kept, to wake blocks that wait for them.
+const SIGNALS: usize = 16;
 
 /// How an instruction addresses memory.
 #[derive(Clone, Copy)]
@@ -231,7 +234,17 @@ impl<'a> Block<'a> {
                         }
                     };
                     let old = with_word!(scalar, W => memory.words::<W>()[offset(&footprint, lane)].change(change));
-                    *if change(old) == old { &mut self.polls } else { &mut self.changes } += 1;
+                    let changed = change(old) != old;
+                    *if changed { &mut self.changes } else { &mut self.polls } += 1;
+                    if let Home::Buffer(buffer) = footprint.array.home {
+                        let location = Location { buffer, offset: offset(&footprint, lane), scalar };
+                        if changed {
+                            self.signalled.drain(..usize::from(self.signalled.len() == SIGNALS));
+                            self.signalled.push_back(location);
+                        } else {
+                            self.polled = Some((location, old));
+                        }
+                    }
                     olds[lane] = old;
                 };
                 match &mut self.sanitizer {

@@ -5,6 +5,7 @@ mod memory;
 mod warp;
 
 use std::array;
+use std::collections::VecDeque;
 use std::sync::atomic::{Ordering, fence};
 
 use choir_compiler::diagnostic::Diagnostic;
@@ -14,7 +15,7 @@ use smallvec::SmallVec;
 
 use self::groups::{Groups, State};
 use super::arith::Operation;
-use super::buffer::Memory;
+use super::buffer::{Memory, Word, with_word};
 use super::code::{Action, Code, Instruction, Position, Spin};
 use super::findings::Findings;
 use super::lanes::{Mask, Register, Registers, Row, WARP, lanes_where, vectorized};
@@ -26,6 +27,14 @@ use super::{Argument, Launch, Options, Traced};
 const PATIENCE: u32 = 1024;
 /// The rounds in which every thread of a block fails to get on, after which other blocks run.
 const IDLE_ROUNDS: u32 = 4;
+
+/// A scalar in a buffer.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Location {
+    buffer: usize,
+    offset: usize,
+    scalar: Scalar,
+}
 
 /// What the blocks of a launch share.
 pub(super) struct Run<'a> {
@@ -60,6 +69,10 @@ impl<'a> Run<'a> {
             |warp, axis: usize| array::from_fn(|lane| position((warp * WARP + lane) as u32, launch.block)[axis]);
         let positions = (0..threads.div_ceil(WARP)).map(|warp| array::from_fn(|axis| along(warp, axis))).collect();
         Run { code, launch, options, buffers, sanitizer, everyone: Mask::first(threads), positions, traced }
+    }
+
+    pub(super) fn read(&self, at: Location) -> u64 {
+        with_word!(at.scalar, W => self.buffers[at.buffer].words::<W>()[at.offset].get())
     }
 
     /// About the most memory that a started block takes.
@@ -97,7 +110,10 @@ pub(super) struct Block<'a> {
     polls: u64,
     /// The last loop to go round, and one thread in it.
     looping: (usize, usize),
-    /// One for each instruction that one warp has run.
+    /// The last place in a buffer that an atomic left unchanged, with what it held.
+    pub(super) polled: Option<(Location, u64)>,
+    /// The latest places in buffers that atomics changed, which other blocks may be waiting for.
+    pub(super) signalled: VecDeque<Location>,
     pub(super) steps: u64,
 }
 
@@ -126,6 +142,8 @@ impl<'a> Block<'a> {
             changes: 0,
             polls: 0,
             looping: (0, 0),
+            polled: None,
+            signalled: VecDeque::new(),
             steps: 0,
         }
     }
@@ -188,7 +206,7 @@ impl<'a> Block<'a> {
             let instruction = &code.instructions[position];
             let (results, operands) = (&instruction.results[..], &instruction.operands[..]);
             let mut next = position + 1;
-            self.steps += u64::from(mask.warp_count());
+            self.steps += u64::from(if instruction.action.is_slow() { mask.thread_count() } else { mask.warp_count() });
             match &instruction.action {
                 Action::Fill(bits) => self.fill(&mask, results, *bits),
                 Action::Copy => self.copy(&mask, results, operands),
@@ -366,7 +384,7 @@ impl<'a> Block<'a> {
         let (launch, present) = (self.run.launch, self.thread(mask.threads().next().unwrap_or(0)));
         findings.report(DIVERGENT_BARRIER, [instruction.span; 2], present, |found| {
             let absent = self.thread(self.run.everyone.threads().find(|&thread| !mask.contains(thread)).unwrap_or(0));
-            let (count, all, absent) = (mask.threads().count(), launch.threads(), launch.describe(absent));
+            let (count, all, absent) = (mask.thread_count(), launch.threads(), launch.describe(absent));
             let message = format!("only {count} of {all} threads reach this barrier: {absent} does not");
             Diagnostic { message, ..found }
                 .label(format!("{} waits here", launch.describe(present)))

@@ -44,7 +44,7 @@ impl Reporter<'_> {
             let [here, there] = pair.map(|access| deed(self.code, self.launch, array, access));
             let message = format!("race on {}: {here} and {there}, in no fixed order", array.element_at(cell));
             let found = Diagnostic { message, ..found }.help(match pair[0].distance(pair[1]) {
-                0 => "lanes of one warp need a barrier between the two as well; `gpu.sync_warp` is enough",
+                0 => "put a barrier between the two; even the lanes of one warp need one",
                 1 => "put a block barrier between the two, or give each thread an element of its own",
                 _ => "between blocks, use atomics, or hand over by a fence, an atomic flag and another fence",
             });

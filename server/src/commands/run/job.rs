@@ -46,7 +46,7 @@ pub(super) struct Flags {
     /// Do not look for races, unwritten memory and pending copies
     #[arg(long)]
     no_sanitize: bool,
-    /// Stop when the warps of one block have run this many ops
+    /// Stop when one block has taken this many steps: an op of a warp, or an access of a thread
     #[arg(long, value_name = "N", default_value_t = kernel::DEFAULT_MAX_STEPS)]
     max_steps: u64,
     /// How many blocks run at once [default: one for each core]
