@@ -262,7 +262,10 @@ impl<'f> Code<'f> {
     pub(super) fn proceed_if(&self, condition: Value, otherwise: Block, args: &[Value]) {
         let condition = if self.ty(condition).is_vector() { self.vany_true(condition) } else { condition };
         let (next, _) = self.block(&[]);
-        self.builder().ins().brif(condition, next, &[], otherwise, &block_args(args));
+        // Cranelift puts the second target first. Any other order than the source's makes values live long, and the
+        // time to compile quadratic.
+        let fails = self.is(condition, IntCC::Equal, 0);
+        self.builder().ins().brif(fails, otherwise, &block_args(args), next, &[]);
         self.enter(next);
     }
 

@@ -80,12 +80,10 @@ impl Emitter<'_, '_> {
     fn fail_if(&mut self, condition: Value, lanes: Value, trouble: Trouble, index: Option<Value>) {
         let (c, span) = (self.c, self.place.0);
         let quad = self.quad();
-        let (failing, _) = c.block(&[]);
-        // With the failure as the second branch, its block comes next, so the values in it do not live long.
-        c.proceed_if(c.not(if c.ty(condition) == I8 { condition } else { c.vany_true(condition) }), failing, &[]);
-        let fine = c.builder().current_block().expect("the block just entered");
-        c.enter(failing);
+        let (fine, _) = c.block(&[]);
+        c.proceed_if(condition, fine, &[]);
         if quad.sites.len() < MOST_COLD_SITES {
+            let failing = c.builder().current_block().expect("the block just entered");
             c.builder().set_cold_block(failing);
         }
         quad.sites.push(Site { span, trouble });
