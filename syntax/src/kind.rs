@@ -43,6 +43,8 @@ kinds! {
     Number,
     Bool,
     Symbol,
+    /// A run of blanks, commas, colons, `=` and parentheses, in a tree from [`crate::parse_coarse`].
+    Glue,
     /// Text that fits nowhere.
     Junk,
 
@@ -66,6 +68,12 @@ impl SyntaxKind {
     #[inline]
     pub fn is_trivia(self) -> bool {
         self <= SyntaxKind::Bom
+    }
+
+    #[inline]
+    pub(crate) fn is_glue(self) -> bool {
+        use SyntaxKind::{Blank, Colon, Comma, Equals, LParen, RParen};
+        matches!(self, Blank | Colon | Comma | Equals | LParen | RParen)
     }
 }
 

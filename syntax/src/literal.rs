@@ -70,9 +70,8 @@ pub fn quote(contents: &str) -> String {
 /// Whether `%` and this make a value name.
 pub fn is_value_name(name: &str) -> bool {
     let word = name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_');
-    let numbered = || name.bytes().all(|b| b.is_ascii_digit()) && (1..20).contains(&name.len());
     match word {
         true => name.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_' || b == b'.'),
-        false => numbered() || !name.starts_with('+') && name.parse::<u64>().is_ok(),
+        false => !name.starts_with('+') && name.parse::<u64>().is_ok(),
     }
 }

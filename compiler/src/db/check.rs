@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use choir_syntax::{Parse, parse_part};
+use choir_syntax::{Parse, parse_coarse, parse_part};
 use rustc_hash::FxHashMap;
 use salsa::Database;
 
@@ -20,7 +20,7 @@ pub(super) fn syntax(db: &dyn Database, item: Item) -> Parse {
 
 pub(super) fn lowered(db: &dyn Database, item: Item) -> Unit {
     let (text, part) = (item.text(db), item.part(db));
-    lower::lower(text, &parse_part(text, part), part, item.id(db))
+    lower::lower(text, &parse_coarse(text, part), part, item.id(db))
 }
 
 /// The IR, for those who need more than [`verified`] keeps.

@@ -25,6 +25,7 @@ macro_rules! words {
                 Self::WORDS[self as usize]
             }
 
+            #[inline]
             pub fn from_word(word: &str) -> Option<Self> {
                 match word { $($word => Some(Self::$variant),)* _ => None }
             }

@@ -160,7 +160,10 @@ impl Type {
     /// Equal, or one of the two is already known to be wrong.
     #[inline]
     pub(crate) fn fits(&self, other: &Type) -> bool {
-        self == other || self.is_error() || other.is_error()
+        match (self, other) {
+            (Type::Scalar(a), Type::Scalar(b)) => a == b,
+            _ => self == other || self.is_error() || other.is_error(),
+        }
     }
 
     #[inline]

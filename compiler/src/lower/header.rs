@@ -27,12 +27,10 @@ impl<'a> Lowering<'a> {
         for element in node.elements() {
             match element {
                 Element::Token(token) => match token.kind {
-                    K::Blank | K::Newline | K::Comment => continue,
+                    K::Newline | K::Comment => continue,
                     K::Value if name.is_none() => rest.results.push(token),
                     K::Value => operands.push(token),
                     K::OpName => name = Some(token),
-                    K::LParen => header.parens = token.range,
-                    K::RParen => header.parens = header.parens.cover(token.range),
                     K::Label => rest.successors.push(token),
                     K::Type => header.results.push(Typed { ty: self.ty(token), range: token.range }),
                     _ => {}
@@ -114,7 +112,7 @@ impl<'a> Lowering<'a> {
                     self.salvage(error);
                     return (range, args, false);
                 }
-                Element::Token(token) if token.kind.is_trivia() => {}
+                Element::Token(token) if token.kind.is_trivia() || token.text.trim().is_empty() => {}
                 Element::Token(token) => {
                     range = range.cover(token.range);
                     match (token.kind, args.last_mut()) {

@@ -49,12 +49,14 @@ pub(crate) enum Parent {
 
 pub(crate) fn lower(text: &str, parse: &Parse, part: Part, item: ItemId) -> Unit {
     let within_module = part.depth() > 0;
+    // Enough for most functions, whose tables then never grow.
+    let values = (text.len() / 48).min(4096);
     let mut lowering = Lowering {
         text,
         item,
         part,
-        unit: Unit::default(),
-        names: names::Names::default(),
+        unit: Unit { definitions: Vec::with_capacity(values), uses: Vec::with_capacity(2 * values), ..Unit::default() },
+        names: names::Names::with_capacity(values),
         frame: function::Frame::outside(),
         module: within_module.then_some(crate::link::MAIN_MODULE),
         other_modules: 0,
@@ -78,7 +80,7 @@ pub(crate) fn lower(text: &str, parse: &Parse, part: Part, item: ItemId) -> Unit
 
 /// The functions of built-in Choir IR.
 pub(crate) fn library(text: &str) -> Vec<Function> {
-    let unit = lower(text, &choir_syntax::parse(text), Part::Whole, ItemId::default());
+    let unit = lower(text, &choir_syntax::parse_coarse(text, Part::Whole), Part::Whole, ItemId::default());
     if let Some(error) = unit.diagnostics.iter().find(|found| found.is_error()) {
         let line = choir_syntax::lines::count_ends(&text[..error.span.range.start().into()]) + 1;
         panic!("built-in Choir IR, line {line}: {}", error.message);

@@ -57,6 +57,11 @@ pub(super) struct Names<'a> {
 }
 
 impl<'a> Names<'a> {
+    pub(super) fn with_capacity(values: usize) -> Self {
+        let latest = FxHashMap::with_capacity_and_hasher(values, Default::default());
+        Names { latest, states: Vec::with_capacity(values), visible: Vec::with_capacity(values), ..Names::default() }
+    }
+
     pub(super) fn open(&self) -> usize {
         self.visible.len()
     }

@@ -137,7 +137,7 @@ impl Site<'_> {
     pub(super) fn bad_value(&self, key: Key, expected: &str) -> Box<Diagnostic> {
         let range = self.attribute(key).map_or(self.header.name, |(_, range)| self.payload_range(range));
         let found = excerpt(&self.text[range]);
-        let message = format!("expected {expected} for `{}` of `{}`, found `{found}`", key.word(), self.name());
+        let message = format!("for `{}` of `{}`, expected {expected}, found `{found}`", key.word(), self.name());
         codes::INVALID_ATTRIBUTE.at(self.span(range), message).into()
     }
 
@@ -175,19 +175,20 @@ impl Site<'_> {
                 header.results.first().and_then(|result| result.ty.lanes()).is_some_and(|(ty, _)| ty.is_float());
             let text = format!(" properties(0:{})", if is_float { "f64" } else { "i64" });
             let message = format!("`{}` needs its value, as in `{}`", self.name(), text.trim());
-            return found(message).fix("Add a value", insert(header.parens.end(), text)).into();
+            return found(message).fix("Add a value", insert(self.parens().end(), text)).into();
         }
         let message = format!("`{}` needs the attribute `{word}`", self.name());
         let keys = || header.written.entries.iter().map(|(key, _)| key.as_str());
         if let Some(typo) = closest(word, keys()).and_then(|typo| keys().position(|key| key == typo)) {
             let span = self.span(header.entries[typo].0);
+            let message = format!("`{}` has no attribute `{}`", self.name(), &self.text[span.range]);
             return codes::MISSING_ATTRIBUTE.at(span, message).suggest(span, Some(word)).into();
         }
         let entry = format!("{word} = {}", kind.example());
         let edit = match (header.dictionary, header.entries.last()) {
             (_, Some((_, last))) => insert(last.end(), format!(", {entry}")),
             (Some(empty), None) => insert(empty.start() + TextSize::new(1), entry.clone()),
-            (None, None) => insert(header.parens.end(), format!(" {{{entry}}}")),
+            (None, None) => insert(self.parens().end(), format!(" {{{entry}}}")),
         };
         found(message).help(format!("for example `{entry}`")).fix(format!("Add `{entry}`"), edit).into()
     }

@@ -135,7 +135,13 @@ impl Site<'_> {
         match types.filter(|_| self.header.results.is_empty()) {
             Some(types) => {
                 let text = format!(" : {}", types.join(", "));
-                found.fix(format!("Add `{}`", text.trim()), vec![(self.span(TextRange::empty(self.header.end)), text)])
+                found.fix(
+                    format!("Add `{}`", text.trim()),
+                    vec![(
+                        self.span(TextRange::empty(TextSize::of(self.text[..self.header.end.into()].trim_end()))),
+                        text,
+                    )],
+                )
             }
             None => found,
         }

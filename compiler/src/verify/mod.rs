@@ -20,7 +20,7 @@ pub(crate) use messages::{retype, shown};
 pub(crate) use regions::{BlockFacts, Ending, RegionFacts, TypeList, after_terminator};
 pub(crate) use stages::Locations;
 
-use crate::diagnostic::{Diagnostic, codes, counted};
+use crate::diagnostic::{Diagnostic, codes};
 use crate::ir::{FunctionKind, OpKind, Slots, Type, Value, Values, Written};
 use crate::{ItemId, Span};
 
@@ -46,7 +46,6 @@ pub(crate) struct Header {
     /// Whether it has a syntax error or a misspelt name.
     pub(crate) broken: bool,
     pub(crate) name: TextRange,
-    pub(crate) parens: TextRange,
     pub(crate) operands: SmallVec<[Operand; 4]>,
     pub(crate) results: SmallVec<[Typed; 2]>,
     pub(crate) written: Written,
@@ -64,7 +63,6 @@ impl Default for Header {
             kind: OpKind::Unknown,
             broken: false,
             name: TextRange::default(),
-            parens: TextRange::default(),
             operands: SmallVec::new(),
             results: SmallVec::new(),
             written: Written::default(),
@@ -108,7 +106,8 @@ impl Site<'_> {
         let only_types_left = out.len() == before;
         let typed = self.counts().and_then(|()| self.types());
         let Err(found) = typed.and_then(|()| if only_types_left { self.rules(slots) } else { Ok(()) }) else {
-            return true;
+            // Where a constant's value and type disagree, either may be the mistake.
+            return only_types_left || !matches!(self.header.kind, OpKind::Constant | OpKind::VecConstant);
         };
         // A mistake in one operand leaves the results as written, unless they take their type from it.
         let in_operand = self.header.operands.iter().any(|operand| operand.range == found.span.range);
@@ -138,18 +137,12 @@ impl Site<'_> {
         };
         let wrong = |slots, found: usize, verb: &str, noun: &str| {
             let (least, most) = bounds(slots);
-            (found < least || found > most).then(|| {
-                format!(
-                    "`{}` {verb} {}, found {}",
-                    def.name,
-                    messages::count_range(least, most, noun),
-                    counted(found, noun)
-                )
-            })
+            (found < least || found > most)
+                .then(|| format!("`{}` {verb} {}, found {found}", def.name, messages::count_range(least, most, noun)))
         };
         let signature = || format!("its signature is `{}`", def.signature());
         if let Some(message) = wrong(def.operands, header.operands.len(), "takes", "operand") {
-            return Err(codes::OPERAND_COUNT.at(self.span(header.parens), message).help(signature()).into());
+            return Err(codes::OPERAND_COUNT.at(self.span(self.parens()), message).help(signature()).into());
         }
         if let Some(message) = wrong(def.results, header.results.len(), "gives", "result") {
             return Err(codes::RESULT_COUNT.at(self.span(header.name), message).help(signature()).into());
@@ -160,6 +153,17 @@ impl Site<'_> {
     #[inline]
     fn span(&self, range: TextRange) -> Span {
         Span { item: self.item, range }
+    }
+
+    /// The operands with their parentheses.
+    fn parens(&self) -> TextRange {
+        let after = |from: TextSize, sign: u8| {
+            let found = self.text.as_bytes()[from.into()..].iter().position(|&byte| byte == sign);
+            from + TextSize::new(found.unwrap_or(0) as u32)
+        };
+        let open = after(self.header.name.end(), b'(');
+        let close = after(self.header.operands.last().map_or(open, |operand| operand.range.end()), b')');
+        TextRange::new(open, close + TextSize::new(1))
     }
 
     fn name(&self) -> &'static str {

@@ -86,7 +86,7 @@ impl Site<'_> {
     fn operand_list(&self, skip: usize, noun: &'static str) -> Option<TypeList> {
         let operands = self.header.operands.get(skip..)?.iter();
         let items = operands.map(|operand| Typed { ty: self.values.ty(operand.value).clone(), range: operand.range });
-        Some(TypeList { noun, range: self.header.parens, items: items.collect() })
+        Some(TypeList { noun, range: self.parens(), items: items.collect() })
     }
 
     pub(super) fn result_list(&self) -> TypeList {

@@ -70,13 +70,13 @@ impl Site<'_> {
         let (relation, signedness) = Predicate::ALL[slot as usize].split();
         let (Some((ty, _)), Some(_)) = (self.lanes(FIRST), self.lanes(Place::Operand(1))) else { return Ok(()) };
         if ty.is_float() && signedness.is_some() {
-            let found = self.bad_value(Key::Predicate, "a predicate without `s` or `u`, as the operands are floats,");
+            let found = self.bad_value(Key::Predicate, "a predicate without `s` or `u`, as the operands are floats");
             let span = found.span;
             return Err(found.suggest(span, Some(relation.word())).into());
         }
         let orders_bools = ty == Scalar::Bool && relation > Predicate::Ne;
         if orders_bools {
-            Err(self.bad_value(Key::Predicate, "`eq` or `ne`, as the operands are bools,"))
+            Err(self.bad_value(Key::Predicate, "`eq` or `ne`, as the operands are bools"))
         } else {
             Ok(())
         }
@@ -132,7 +132,7 @@ impl Site<'_> {
         if offset % alignment == 0 || self.header.operands.is_empty() {
             return Ok(());
         }
-        Err(self.bad_value(Key::DynamicOffset, &format!("a multiple of the array's alignment, {alignment},")))
+        Err(self.bad_value(Key::DynamicOffset, &format!("a multiple of the array's alignment, {alignment}")))
     }
 
     fn atomic(&self, kind: AtomicKind) -> Checked {
@@ -185,7 +185,7 @@ impl Site<'_> {
         let rank = |key| Some(decimals(self.attribute(key)?.0.payload()?)?.len());
         match (rank(Key::Shape), rank(Key::Stride)) {
             (Some(shape), Some(stride)) if shape != stride => {
-                Err(self.bad_value(Key::Stride, &format!("{}, as in `shape`,", counted(shape, "number"))))
+                Err(self.bad_value(Key::Stride, &format!("{}, as in `shape`", counted(shape, "number"))))
             }
             _ => Ok(()),
         }
@@ -207,7 +207,7 @@ impl Site<'_> {
             },
             _ => None,
         };
-        let bytes = bytes.ok_or_else(|| self.bad_value(Key::Type, "one memref of numbers, of static size,"))?;
+        let bytes = bytes.ok_or_else(|| self.bad_value(Key::Type, "one memref of numbers, of static size"))?;
         if !alignment.is_power_of_two() || alignment > 4096 {
             return Err(self.bad_value(Key::Alignment, "a power of two up to 4096"));
         }
@@ -216,7 +216,7 @@ impl Site<'_> {
             Some((Attr::String(data), _))
                 if data.len() as u64 != bytes && !data.contains(char::REPLACEMENT_CHARACTER) =>
             {
-                Err(self.bad_value(Key::Initial, &format!("{bytes} bytes, not {},", data.len())))
+                Err(self.bad_value(Key::Initial, &format!("{bytes} bytes, not {}", data.len())))
             }
             None if constant => Err(self.missing(Key::Initial, crate::dialect::AttrKind::String)),
             _ => Ok(()),
@@ -272,7 +272,7 @@ impl Site<'_> {
             }
             _ => {
                 Err(self
-                    .bad_value(Key::OperandSegmentSizes, "1, 1, 1 and two of 0 or 1, adding up to the operand count,"))
+                    .bad_value(Key::OperandSegmentSizes, "1, 1, 1 and two of 0 or 1, adding up to the operand count"))
             }
         }
     }

@@ -32,7 +32,7 @@ impl Site<'_> {
         let alignment = size.next_power_of_two();
         if offset % alignment != 0 {
             return Err(
-                self.as_interface(Key::Offset, &format!("a multiple of {alignment}, as the member has {size} bytes,"))
+                self.as_interface(Key::Offset, &format!("a multiple of {alignment}, as the member has {size} bytes"))
             );
         }
         if offset + size > block {
@@ -44,7 +44,7 @@ impl Site<'_> {
             }
             Some((stride, count)) if count == 0 || (count - 1) * stride > block - offset - size => {
                 let most = (block - offset - size) / stride + 1;
-                Err(self.as_interface(Key::Count, &format!("1 to {most}, to end within the block's {block} bytes,")))
+                Err(self.as_interface(Key::Count, &format!("1 to {most}, to end within the block's {block} bytes")))
             }
             _ => Ok(()),
         }

@@ -18,12 +18,16 @@ impl Site<'_> {
 
     #[inline]
     pub(super) fn types(&self) -> Checked {
+        let (header, def) = (self.header, self.header.kind.def());
         let mut variable: Option<&Type> = None;
         let (mut agree, mut accesses) = (true, false);
-        for (place, constraint) in self.places() {
-            let ty = self.type_at(place);
-            match constraint {
-                Constraint::T if !ty.is_error() => agree &= *variable.get_or_insert(ty) == ty,
+        for n in 0..header.operands.len() + header.results.len() {
+            let (place, ty, slot) = match n.checked_sub(header.operands.len()) {
+                None => (Place::Operand(n), self.operand_type(n), &def.operands[n.min(def.operands.len() - 1)]),
+                Some(n) => (Place::Result(n), &header.results[n].ty, &def.results[n.min(def.results.len() - 1)]),
+            };
+            match slot.constraint {
+                Constraint::T if !ty.is_error() => agree &= variable.get_or_insert(ty).fits(ty),
                 Constraint::T => {}
                 Constraint::Is(scalar) => self.require(place, &Type::Scalar(scalar))?,
                 Constraint::In(class) if class.contains(ty) => {}

@@ -11,9 +11,9 @@ use crate::{literal, range};
 impl Parser<'_> {
     /// A node of what `rule` reads, even if it stops at a mistake.
     fn node(&mut self, kind: SyntaxKind, rule: impl FnOnce(&mut Self) -> Step) -> Step {
-        let mark = self.tree.mark();
+        let mark = self.tree.mark(self.at);
         let step = rule(self);
-        self.tree.wrap(mark, kind);
+        self.tree.wrap(mark, self.at, kind);
         step
     }
 

@@ -14,7 +14,7 @@ pub(super) struct Parser<'a> {
     pub(super) bytes: &'a [u8],
     pub(super) at: usize,
     pub(super) part: Part,
-    pub(super) tree: &'a mut TreeBuilder,
+    pub(super) tree: TreeBuilder<'a>,
     pub(super) errors: Vec<SyntaxError>,
     /// Of the current line.
     pub(super) indent: usize,
@@ -32,7 +32,7 @@ pub(super) struct Parser<'a> {
 }
 
 impl<'a> Parser<'a> {
-    pub(super) fn new(text: &'a str, part: Part, by_indentation: bool, tree: &'a mut TreeBuilder) -> Self {
+    pub(super) fn new(text: &'a str, part: Part, by_indentation: bool, tree: TreeBuilder<'a>) -> Self {
         Parser {
             text,
             bytes: text.as_bytes(),
@@ -62,13 +62,13 @@ impl<'a> Parser<'a> {
         self.bytes.get(scan::blanks_end(self.bytes, self.at)).copied()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn token(&mut self, kind: SyntaxKind, end: usize) {
-        self.tree.token(kind, &self.text[self.at..end]);
+        self.tree.token(kind, self.at, end);
         self.at = end;
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn eat(&mut self, byte: u8, kind: SyntaxKind) -> bool {
         let found = self.peek() == Some(byte);
         if found {
@@ -77,7 +77,7 @@ impl<'a> Parser<'a> {
         found
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn blanks(&mut self) {
         let end = scan::blanks_end(self.bytes, self.at);
         if end > self.at {
@@ -156,7 +156,7 @@ impl<'a> Parser<'a> {
     }
 
     /// Like [`Self::inner_trivia`], but leaves a later line's `}` to its region unless it is the `closer` wanted.
-    #[inline]
+    #[inline(always)]
     fn gap(&mut self, closer: u8) {
         self.blanks();
         if self.ends_line(self.at) && (closer == b'}' || !self.brace_is_next()) {

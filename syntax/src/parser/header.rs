@@ -74,10 +74,10 @@ impl Parser<'_> {
     }
 
     fn properties(&mut self) -> Step {
-        let mark = self.tree.mark();
+        let mark = self.tree.mark(self.at);
         self.token(PropertiesKeyword, self.at + "properties".len());
         let step = if self.follows("(") { self.parenthesized(Self::attribute) } else { self.expected("`(`") };
-        self.tree.wrap(mark, Properties);
+        self.tree.wrap(mark, self.at, Properties);
         step
     }
 
@@ -119,7 +119,7 @@ impl Parser<'_> {
     }
 
     /// Moves past blanks to `text`, if that comes next.
-    #[inline]
+    #[inline(always)]
     pub(super) fn follows(&mut self, text: &str) -> bool {
         let found = self.bytes[scan::blanks_end(self.bytes, self.at)..].starts_with(text.as_bytes());
         if found {
@@ -129,8 +129,8 @@ impl Parser<'_> {
     }
 
     /// Items between commas, on one line.
-    #[inline]
-    fn separated(&mut self, item: fn(&mut Self) -> Step) -> Step {
+    #[inline(always)]
+    fn separated(&mut self, item: impl Fn(&mut Self) -> Step) -> Step {
         item(self)?;
         while self.follows(",") {
             self.token(Comma, self.at + 1);
@@ -145,9 +145,11 @@ impl Parser<'_> {
         if self.peek() != Some(b'%') {
             return self.expected("a value such as `%0`");
         }
-        let (start, end) = (self.at, scan::run_end(self.bytes, self.at + 1, &scan::WORD));
+        let (start, digits_end) = (self.at, scan::digits_end(self.bytes, self.at + 1));
+        let end = scan::run_end(self.bytes, digits_end, &scan::WORD);
         self.token(Value, end);
-        if !literal::is_value_name(&self.text[start + 1..end]) {
+        let short_number = end == digits_end && (2..20).contains(&(end - start));
+        if !short_number && !literal::is_value_name(&self.text[start + 1..end]) {
             let rule = "a value's name is a number, or a letter or `_` followed by letters, digits, `_` and `.`";
             self.error(range(start, end), rule);
             return Err(Broken);

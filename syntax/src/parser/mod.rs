@@ -78,7 +78,19 @@ pub fn parse(text: &str) -> Parse {
 }
 
 pub fn parse_part(text: &str, part: Part) -> Parse {
-    let run = |by_indentation| tree::with_builder(|tree| cursor::Parser::new(text, part, by_indentation, tree).root());
+    parse_with(text, part, false)
+}
+
+/// The same nodes and errors, but with each run of punctuation as one `Glue` token. A tree's cost is its number of
+/// tokens, and one that is only lowered needs none of those apart.
+pub fn parse_coarse(text: &str, part: Part) -> Parse {
+    parse_with(text, part, true)
+}
+
+fn parse_with(text: &str, part: Part, coarse: bool) -> Parse {
+    let run = |by_indentation| {
+        tree::with_builder(text, coarse, |tree| cursor::Parser::new(text, part, by_indentation, tree).root())
+    };
     let plain = run(false);
     if plain.braces_fit || plain.too_deep {
         return plain;

@@ -43,6 +43,11 @@ pub(super) fn blanks_end(bytes: &[u8], mut at: usize) -> usize {
     at
 }
 
+#[inline]
+pub(super) fn digits_end(bytes: &[u8], at: usize) -> usize {
+    at + bytes[at..].iter().take_while(|byte| byte.is_ascii_digit()).count()
+}
+
 pub(super) fn line_end(bytes: &[u8], at: usize) -> usize {
     memchr::memchr2(b'\n', b'\r', &bytes[at..]).map_or(bytes.len(), |length| at + length)
 }

@@ -46,7 +46,7 @@ impl Parser<'_> {
         }
         let unclosed = self.unclosed + left_open - i32::from(self.part == Part::First);
         Parse {
-            green: self.tree.finish(0, Root),
+            green: self.tree.finish(0, self.at, Root),
             errors: self.errors,
             brace_balance: strays - unclosed,
             braces_fit: strays == 0 && unclosed == 0,
@@ -56,13 +56,13 @@ impl Parser<'_> {
     }
 
     fn op(&mut self) {
-        let (mark, indent) = (self.tree.mark(), self.indent);
+        let (mark, indent) = (self.tree.mark(self.at), self.indent);
         let broken = self.op_header().is_err();
         if broken {
             self.skip_header(indent);
         }
         self.regions(indent, broken);
-        self.tree.wrap(mark, Op);
+        self.tree.wrap(mark, self.at, Op);
     }
 
     fn regions(&mut self, indent: usize, mut broken: bool) {
@@ -107,7 +107,7 @@ impl Parser<'_> {
 
     /// Returns whether a `}` closed it.
     fn region(&mut self, op_indent: usize) -> bool {
-        let mark = self.tree.mark();
+        let mark = self.tree.mark(self.at);
         if self.nest().is_err() {
             return false;
         }
@@ -128,7 +128,7 @@ impl Parser<'_> {
             self.unclosed_region(open, op_indent);
         }
         self.depth -= 1;
-        self.tree.wrap(mark, Region);
+        self.tree.wrap(mark, self.at, Region);
         closed
     }
 
@@ -149,7 +149,7 @@ impl Parser<'_> {
     }
 
     fn block(&mut self, layout: Layout, open: TextRange) {
-        let mark = self.tree.mark();
+        let mark = self.tree.mark(self.at);
         if self.peek() != Some(b'^') && !scan::is_bare_label(self.bytes, self.at) {
             let label = format!("{}{}^bb0:", lines::ending(self.text), " ".repeat(layout.op + 2));
             let after = TextRange::empty(open.end());
@@ -172,7 +172,7 @@ impl Parser<'_> {
                 _ => self.op(),
             }
         }
-        self.tree.wrap(mark, Block);
+        self.tree.wrap(mark, self.at, Block);
     }
 
     #[inline]
@@ -180,6 +180,8 @@ impl Parser<'_> {
         match self.peek() {
             None => true,
             Some(b'}') => !self.trusts_indentation(layout) || layout.label.is_some_and(|label| self.indent < label),
+            // The `{` of a `} {` that has lost its first half.
+            Some(b'{') => self.trusts_indentation(layout) && self.indent <= layout.op + 1,
             _ => self.trusts_indentation(layout) && self.indent <= layout.op,
         }
     }
@@ -195,22 +197,22 @@ impl Parser<'_> {
     }
 
     fn stray_brace(&mut self) {
-        let (mark, brace) = (self.tree.mark(), range(self.at, self.at + 1));
+        let (mark, brace) = (self.tree.mark(self.at), range(self.at, self.at + 1));
         self.error(brace, "this `}` closes no region").fix = Some((brace, String::new()));
         self.token(Junk, self.at + 1);
         self.skip_header(self.indent);
         self.regions(self.indent, true);
-        self.tree.wrap(mark, Op);
+        self.tree.wrap(mark, self.at, Op);
     }
 
     /// Blocks whose op is missing, read as the regions of a broken op.
     fn orphan_region(&mut self, op_indent: usize) {
-        let mark = self.tree.mark();
+        let mark = self.tree.mark(self.at);
         self.error(range(self.at, self.junk_end(self.at)), "this block belongs to no op; expected an op and `{` above");
         self.mark_broken();
         if self.region(op_indent) {
             self.regions(op_indent, false);
         }
-        self.tree.wrap(mark, Op);
+        self.tree.wrap(mark, self.at, Op);
     }
 }
