@@ -1,0 +1,309 @@
+//! The table of what each register holds, and the choice of registers for one instruction.
+
+use std::ops::Range;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
+
+use super::{SCRATCH, slot_of};
+use crate::machine::code::{File, Function, Group, Instruction, Op, Reg, Src};
+use crate::machine::liveness::Liveness;
+
+/// Where a value would save a copy later.
+#[derive(Default)]
+pub(super) struct Hints {
+    /// The phi that it flows into.
+    phis: FxHashMap<Reg, Reg>,
+    /// The first group that reads it.
+    groups: FxHashMap<Reg, Group>,
+}
+
+impl Hints {
+    pub(super) fn of(function: &Function) -> Hints {
+        let mut hints = Hints::default();
+        for (number, block) in function.blocks.iter().enumerate() {
+            for (position, phi) in block.phi_destinations().iter().flat_map(|phis| phis.writes()).enumerate() {
+                hints
+                    .phis
+                    .extend(function.incoming(number, position).filter_map(Src::as_reg).map(|value| (value, phi)));
+            }
+        }
+        let groups = function.instructions().rev().flat_map(|instruction| &instruction.srcs).map(Src::regs);
+        for group in groups.filter(|group| group.len() > 1) {
+            hints.groups.extend(group.iter().map(|&value| (value, group.into())));
+        }
+        hints
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+struct Register {
+    holder: Option<Reg>,
+    /// Its holder is in place for the current instruction, and may not move.
+    is_read: bool,
+    /// The current instruction reads its holder for the last time.
+    is_freed: bool,
+    is_written: bool,
+}
+
+pub(super) struct Registers<'a> {
+    liveness: &'a Liveness,
+    hints: Hints,
+    /// The general file starts at the size that the live values need, and grows if groups do not fit.
+    files: [Vec<Register>; 4],
+    limit: usize,
+    /// The register that each value was last in.
+    last_places: Vec<Option<u8>>,
+    spilled: FxHashSet<Reg>,
+    position: usize,
+    /// Where the values that move for the current instruction come from.
+    origins: SmallVec<[(Reg, Reg); 8]>,
+    /// Values that lost their register to the current instruction.
+    displaced: Vec<Reg>,
+}
+
+impl<'a> Registers<'a> {
+    pub(super) fn new(values: usize, size: u32, limit: u32, liveness: &'a Liveness, hints: Hints) -> Self {
+        let sizes = [size.clamp(2, limit), File::Ugpr.size(), File::Pred.size(), File::Upred.size()];
+        Registers {
+            liveness,
+            hints,
+            files: sizes.map(|size| vec![Register::default(); size as usize]),
+            limit: limit as usize,
+            last_places: vec![None; values],
+            spilled: FxHashSet::default(),
+            position: 0,
+            origins: SmallVec::new(),
+            displaced: Vec::new(),
+        }
+    }
+
+    pub(super) fn into_spilled(self) -> FxHashSet<Reg> {
+        self.spilled
+    }
+
+    pub(super) fn enter(&mut self, contents: impl Iterator<Item = (Reg, Reg)>) {
+        self.files.iter_mut().for_each(|file| file.fill(Register::default()));
+        contents.for_each(|(value, place)| self.hold(value, place.index()));
+    }
+
+    /// Each value that is in a register, with that register.
+    pub(super) fn contents(&self) -> Vec<(Reg, Reg)> {
+        let held = self.files.iter().flat_map(|file| file.iter().enumerate());
+        held.filter_map(|(at, register)| register.holder.map(|value| (value, Reg::new(value.file(), at)))).collect()
+    }
+
+    pub(super) fn place_of(&self, value: Reg) -> Option<Reg> {
+        let at = usize::from(self.last_places[value.index()]?);
+        (self.files[value.file() as usize][at].holder == Some(value)).then(|| Reg::new(value.file(), at))
+    }
+
+    fn hold(&mut self, value: Reg, at: usize) {
+        self.files[value.file() as usize][at].holder = Some(value);
+        self.last_places[value.index()] = Some(at as u8);
+    }
+
+    fn is_free(&self, file: File, at: usize) -> bool {
+        let is_free = |register: &Register| register.holder.is_none() && !register.is_written;
+        (file, at) != (File::Gpr, SCRATCH) && self.files[file as usize].get(at).is_some_and(is_free)
+    }
+
+    fn grow(&mut self, file: File) -> bool {
+        let can = file == File::Gpr && self.files[0].len() < self.limit;
+        self.files[0].extend(can.then(Register::default));
+        can
+    }
+
+    fn free_register(&mut self, file: File) -> Option<usize> {
+        let size = self.files[file as usize].len();
+        (0..size).find(|&at| self.is_free(file, at)).or_else(|| self.grow(file).then_some(size))
+    }
+
+    /// A phi takes the register of its first source if it can. One that finds none lives in memory.
+    pub(super) fn place_phis(&mut self, phis: &[Reg], wish: impl Fn(usize) -> Option<Reg>) {
+        for (position, &phi) in phis.iter().enumerate() {
+            if let Some(place) =
+                wish(position).filter(|place| place.file() == phi.file() && self.is_free(phi.file(), place.index()))
+            {
+                self.hold(phi, place.index());
+            }
+        }
+        let wide_first =
+            phis.iter().filter(|phi| self.hints.groups.contains_key(phi)).chain(phis).copied().collect::<Vec<_>>();
+        for phi in wide_first {
+            if self.place_of(phi).is_none() {
+                let hinted = self.hinted(phi).filter(|&at| self.is_free(phi.file(), at));
+                match hinted.or_else(|| self.free_register(phi.file())) {
+                    Some(at) => self.hold(phi, at),
+                    None => _ = self.spilled.insert(phi),
+                }
+            }
+        }
+    }
+
+    /// The register of its phi, or its place beside the rest of its group, or in a free window for that group.
+    fn hinted(&self, value: Reg) -> Option<usize> {
+        let last_place = |value: &Reg| self.last_places[value.index()].map(usize::from);
+        self.hints.phis.get(&value).filter(|phi| phi.file() == value.file()).and_then(last_place).or_else(|| {
+            let group = self.hints.groups.get(&value)?;
+            let (own, size) = (group.iter().position(|&member| member == value)?, group.len().next_power_of_two());
+            let mut placed =
+                group.iter().enumerate().filter_map(|(at, &member)| self.place_of(member)?.index().checked_sub(at));
+            let is_open = |at: usize| {
+                self.is_free(File::Gpr, at)
+                    || self.files[0].get(at).is_some_and(|register| register.is_freed && !register.is_written)
+            };
+            let open = || (0..self.files[0].len()).step_by(size).find(|&start| (start..start + size).all(is_open));
+            Some(placed.find(|start| start % size == 0).or_else(open)? + own)
+        })
+    }
+
+    fn distance(&self, value: Reg) -> usize {
+        self.liveness.next_use(value, self.position - 1).map_or(usize::MAX, |next| next - self.position)
+    }
+
+    /// The aligned window of least cost, where `cost` prices each register or rules it out.
+    fn window(
+        &mut self,
+        group: &[Reg],
+        wish: Option<usize>,
+        cost: impl Fn(&Self, Register, Reg) -> Option<usize>,
+    ) -> Range<usize> {
+        let (file, size) = (group[0].file(), group.len());
+        loop {
+            let registers = &self.files[file as usize];
+            let price = |start: usize| -> Option<usize> {
+                let is_allowed = file != File::Gpr || !(start..start + size).contains(&SCRATCH);
+                let window = registers.get(start..start + size).filter(|_| is_allowed)?;
+                window.iter().zip(group).map(|(&register, &value)| cost(self, register, value)).sum()
+            };
+            let alignment = size.next_power_of_two();
+            let mut starts =
+                wish.filter(|start| start % alignment == 0).into_iter().chain((0..registers.len()).step_by(alignment));
+            let cheapest = starts.clone().filter_map(|start| Some((price(start)?, start)));
+            if let Some(start) = starts.find(|&start| price(start) == Some(0)).or_else(|| Some(cheapest.min()?.1)) {
+                return start..start + size;
+            }
+            assert!(self.grow(file), "the least register limit has room for any one instruction");
+        }
+    }
+
+    /// Moving a value costs less the later it is needed, since it may have to be spilled.
+    fn eviction(&self, value: Reg) -> usize {
+        const FAR: usize = 1 << 12;
+        2 * FAR - self.distance(value).min(FAR)
+    }
+
+    /// Takes a value out of its register, or out of memory, to put it somewhere else.
+    fn lift(&mut self, value: Reg) {
+        let place = self.place_of(value);
+        if !self.origins.iter().any(|origin| origin.0 == value) {
+            self.origins.push((value, place.unwrap_or(slot_of(value))));
+        }
+        if let Some(place) = place {
+            self.files[value.file() as usize][place.index()].holder = None;
+        }
+        self.displaced.retain(|&other| other != value);
+    }
+
+    fn displace(&mut self, file: File, at: usize) {
+        if let Some(holder) = self.files[file as usize][at].holder {
+            self.lift(holder);
+            self.displaced.push(holder);
+        }
+    }
+
+    fn gather(&mut self, group: &[Reg], survives: &dyn Fn(Reg) -> bool) {
+        let wish = self.place_of(group[0]).map(Reg::index);
+        let window = match wish {
+            Some(at) if group.len() == 1 => at..at + 1,
+            _ => self.window(group, wish, |this, register, value| match register.holder {
+                Some(holder) if holder == value => Some(0),
+                _ if register.is_read => None,
+                Some(holder) => Some(this.eviction(holder)),
+                None => Some(usize::from(group.len() > 1)),
+            }),
+        };
+        for (at, &value) in window.zip(group) {
+            if self.place_of(value).map(Reg::index) != Some(at) {
+                self.lift(value);
+                self.displace(value.file(), at);
+                self.hold(value, at);
+            }
+            let register = &mut self.files[value.file() as usize][at];
+            (register.is_read, register.is_freed) = (true, !survives(value));
+        }
+    }
+
+    fn reserve(&mut self, group: &[Reg]) -> Range<usize> {
+        let file = group[0].file();
+        let window = self.window(group, self.hinted(group[0]), |this, register, _| match register.holder {
+            _ if register.is_written || register.is_read && !register.is_freed => None,
+            Some(holder) if !register.is_freed => Some(this.eviction(holder)),
+            _ => Some(0),
+        });
+        for at in window.clone() {
+            if !self.files[file as usize][at].is_freed {
+                self.displace(file, at);
+            }
+            self.files[file as usize][at].is_written = true;
+        }
+        window
+    }
+
+    /// Finds a register for a displaced value, or spills whichever value is needed last.
+    fn rehouse(&mut self, value: Reg) {
+        let file = value.file();
+        if let Some(at) = self.free_register(file) {
+            return self.hold(value, at);
+        }
+        let idle = self.files[file as usize].iter().enumerate().filter(|(_, register)| !register.is_read);
+        let latest = idle
+            .filter_map(|(at, register)| Some((at, register.holder?)))
+            .max_by_key(|&(_, other)| self.distance(other));
+        match latest.filter(|&(_, other)| self.distance(other) > self.distance(value)) {
+            Some((at, other)) => {
+                self.spilled.insert(other);
+                self.hold(value, at);
+            }
+            None => _ = self.spilled.insert(value),
+        }
+    }
+
+    /// Gives an instruction its registers, and returns the parallel copy that must come before it.
+    pub(super) fn assign(
+        &mut self,
+        instruction: &mut Instruction,
+        position: usize,
+        survives: &dyn Fn(Reg) -> bool,
+    ) -> Option<Instruction> {
+        self.position = position.max(1);
+        let mut groups: SmallVec<[&[Reg]; 4]> =
+            instruction.srcs.iter().map(Src::regs).filter(|group| !group.is_empty()).collect();
+        groups.extend(instruction.guard.as_ref().map(|guard| std::slice::from_ref(&guard.0)));
+        groups.sort_by_key(|group| std::cmp::Reverse(group.len()));
+        groups.into_iter().for_each(|group| self.gather(group, survives));
+        let windows: SmallVec<[Range<usize>; 2]> = instruction.dsts.iter().map(|group| self.reserve(group)).collect();
+        while let Some(value) = self.displaced.pop() {
+            self.rehouse(value);
+        }
+        let moved = std::mem::take(&mut self.origins).into_iter();
+        let (dsts, srcs): (Vec<Reg>, Vec<Src>) =
+            moved.filter_map(|(value, from)| Some((self.place_of(value)?, from.into()))).unzip();
+        instruction.rename_reads(|value| self.place_of(value).expect("a gathered source"));
+        for place in instruction.reads() {
+            let register = &mut self.files[place.file() as usize][place.index()];
+            *register = Register { holder: register.holder.filter(|_| !register.is_freed), ..Register::default() };
+        }
+        let mut places = windows.into_iter().flatten();
+        instruction.rename_writes(|value| {
+            let at = places.next().expect("a register for each result");
+            self.files[value.file() as usize][at] = Register::default();
+            if survives(value) {
+                self.hold(value, at);
+            }
+            Reg::new(value.file(), at)
+        });
+        (!dsts.is_empty()).then(|| Instruction::new(Op::ParallelCopy, &dsts, srcs, instruction.span))
+    }
+}

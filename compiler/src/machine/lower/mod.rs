@@ -1,0 +1,191 @@
+//! Turns PTX instructions into machine instructions on words, in SSA form.
+
+mod arith;
+mod control;
+mod memory;
+
+use rustc_hash::FxHashMap;
+use smallvec::{SmallVec, smallvec};
+
+use super::code::{Block, File, Function, Group, Instruction, Op, Operand, PARAMS, Reg, Special, Src};
+use crate::Span;
+use crate::ir::{OpKind, Scalar};
+use crate::passes::Place;
+use crate::ptx::instruction::{self as ptx, Class, Opcode, Register, Ty};
+use crate::ptx::{Kernel, param_layout};
+use control::Label;
+
+/// A PTX operand as one word or two, low first. None has a modifier, and a 16-bit float has zeros above it.
+type Words = SmallVec<[Src; 2]>;
+
+struct Lowering {
+    function: Function,
+    span: Span,
+    current: FxHashMap<Register, Words>,
+    /// The factors of the 64-bit products of two words.
+    products: FxHashMap<Register, [Src; 2]>,
+    labels: FxHashMap<u32, Label>,
+    is_reachable: bool,
+    params: Vec<u32>,
+    /// The address of each array in its space.
+    arrays: Vec<u32>,
+}
+
+/// Also gives the bytes of shared memory, static and dynamic.
+pub(super) fn lower(kernel: &Kernel) -> (Function, u64) {
+    let (arrays, shared_bytes) = array_addresses(kernel);
+    let mut lowering = Lowering {
+        function: Function { blocks: vec![Block::default()], ..Function::default() },
+        span: kernel.function.span,
+        current: FxHashMap::default(),
+        products: FxHashMap::default(),
+        labels: control::labels(&kernel.code),
+        is_reachable: true,
+        params: param_layout(&kernel.function.params).map(|bytes| PARAMS + bytes.start as u32).collect(),
+        arrays,
+    };
+    for instruction in &kernel.code {
+        lowering.span = instruction.span;
+        match instruction.opcode {
+            Opcode::Label(label) => lowering.label(label),
+            _ if lowering.is_reachable => lowering.instruction(instruction),
+            _ => {}
+        }
+    }
+    if lowering.is_reachable {
+        lowering.effect(Op::Exit, []);
+    }
+    lowering.function.connect();
+    (lowering.function, shared_bytes)
+}
+
+/// Dynamic shared memory follows the static arrays.
+fn array_addresses(kernel: &Kernel) -> (Vec<u32>, u64) {
+    let arrays = &kernel.arrays;
+    let alignment = arrays.dynamic().map(|(array, _)| array.alignment).max().unwrap_or(1);
+    let dynamic = arrays.bytes(Place::Shared).next_multiple_of(alignment);
+    let mut addresses = vec![dynamic as u32; arrays.list.len()];
+    for (array, end) in arrays.ends(Place::Shared).chain(arrays.ends(Place::Local)) {
+        addresses[arrays.position(array.value)] = (end - array.bytes) as u32;
+    }
+    (addresses, dynamic + arrays.dynamic().map(|(array, offset)| offset + array.bytes).max().unwrap_or(0))
+}
+
+fn scalar(ty: Ty) -> Scalar {
+    match ty {
+        Ty::Float(16) => Scalar::F16,
+        Ty::Float(64) => Scalar::F64,
+        Ty::Float(_) | Ty::Tf32 => Scalar::F32,
+        Ty::Bf16 => Scalar::Bf16,
+        Ty::Signed(bits) => Scalar::int(bits, true),
+        Ty::Bits(bits) | Ty::Unsigned(bits) => Scalar::int(bits, false),
+        Ty::Pred => Scalar::Bool,
+        Ty::None => Scalar::U32,
+    }
+}
+
+fn word_count(ty: Scalar) -> usize {
+    ty.bits().div_ceil(32) as usize
+}
+
+impl Lowering {
+    fn push(&mut self, instruction: Instruction) {
+        let last = self.function.blocks.len() - 1;
+        self.function.blocks[last].instructions.push(instruction);
+    }
+
+    fn effect(&mut self, op: Op, srcs: impl IntoIterator<Item = Src>) {
+        self.push(Instruction::new(op, &[], srcs, self.span));
+    }
+
+    fn value(&mut self, file: File, op: Op, srcs: impl IntoIterator<Item = Src>) -> Reg {
+        let value = self.function.values.add(file);
+        self.push(Instruction::new(op, &[value], srcs, self.span));
+        value
+    }
+
+    fn word<const N: usize>(&mut self, op: Op, srcs: [&Src; N]) -> Src {
+        self.value(File::Gpr, op, srcs.map(Src::clone)).into()
+    }
+
+    fn predicate<const N: usize>(&mut self, op: Op, srcs: [&Src; N]) -> Src {
+        self.value(File::Pred, op, srcs.map(Src::clone)).into()
+    }
+
+    /// An instruction whose result is a group of `count` words, and which uses up `scratch` more registers.
+    fn wide(&mut self, op: Op, count: usize, scratch: usize, srcs: impl IntoIterator<Item = Src>) -> Words {
+        let mut instruction = Instruction::new(op, &[], srcs, self.span);
+        for size in std::iter::once(count).chain(std::iter::repeat_n(1, scratch)) {
+            instruction.dsts.push((0..size).map(|_| self.function.values.add(File::Gpr)).collect());
+        }
+        let words = instruction.dsts[0].iter().map(|&value| value.into()).collect();
+        self.push(instruction);
+        words
+    }
+
+    /// Words as one source.
+    fn group(&mut self, words: &[Src]) -> Src {
+        if let [word] = words {
+            return word.clone();
+        }
+        let in_register = |word: &Src| word.as_reg().unwrap_or_else(|| self.value(File::Gpr, Op::Copy, [word.clone()]));
+        words.iter().map(in_register).collect::<Group>().into()
+    }
+
+    /// `ty` is that of an immediate.
+    fn words(&mut self, operand: ptx::Operand, ty: Scalar) -> Words {
+        let split = |bits: u64| (0..word_count(ty)).map(|word| Src::from((bits >> (32 * word)) as u32)).collect();
+        let constant = |offset: u32| Src::plain(Operand::Constant(offset));
+        match operand {
+            ptx::Operand::Register(register) | ptx::Operand::Memory(register, _) => self.read(register),
+            ptx::Operand::Int(bits) if ty == Scalar::Bool => smallvec![(bits != 0).into()],
+            ptx::Operand::Int(bits) => split(bits as u64),
+            ptx::Operand::F32(bits) => split(bits.into()),
+            ptx::Operand::F64(bits) => split(bits),
+            ptx::Operand::Array(position) => split(self.arrays[position as usize].into()),
+            ptx::Operand::Param(position) => {
+                (0..word_count(ty) as u32).map(|word| constant(self.params[position as usize] + 4 * word)).collect()
+            }
+            ptx::Operand::Coordinate(OpKind::BlockDim, dim) => smallvec![constant(4 * dim as u32)],
+            ptx::Operand::Coordinate(OpKind::GridDim, dim) => smallvec![constant(12 + 4 * dim as u32)],
+            ptx::Operand::Coordinate(OpKind::ThreadIdx, dim) => smallvec![self.word(Op::S2R(Special::Thread(dim)), [])],
+            ptx::Operand::Coordinate(_, dim) => smallvec![self.word(Op::S2R(Special::Block(dim)), [])],
+            ptx::Operand::LaneId => smallvec![self.word(Op::S2R(Special::Lane), [])],
+        }
+    }
+
+    /// A register that was never written is one that only dead code reads.
+    fn read(&self, register: Register) -> Words {
+        self.current.get(&register).cloned().unwrap_or_else(|| match register.class {
+            Class::Pred => smallvec![false.into()],
+            class => smallvec![Src::ZERO; word_count(scalar(class.ty()))],
+        })
+    }
+
+    fn instruction(&mut self, instruction: &ptx::Instruction) {
+        let ty = match instruction.opcode {
+            Opcode::Convert(from, _) => scalar(from),
+            _ => scalar(instruction.ty),
+        };
+        let type_at = |position: usize| match (instruction.opcode, position) {
+            (Opcode::Select, 2) | (Opcode::Vote(_), 0) => Scalar::Bool,
+            (Opcode::Vote(_), _) => Scalar::U32,
+            _ => ty,
+        };
+        let operands = instruction.operands.iter().enumerate();
+        let operands: Vec<Words> =
+            operands.map(|(position, &operand)| self.words(operand, type_at(position))).collect();
+        let words = match instruction.opcode {
+            Opcode::Branch(label) => return self.branch(label, instruction.guard),
+            Opcode::Return => {
+                self.is_reachable = false;
+                return self.effect(Op::Exit, []);
+            }
+            _ => self.compute(instruction, ty, &operands),
+        };
+        let each = words.len() / instruction.results.len().max(1);
+        for (&result, words) in instruction.results.iter().zip(words.chunks(each.max(1))) {
+            self.current.insert(result, words.into());
+        }
+    }
+}

@@ -1,0 +1,299 @@
+//! The machine's ops: their sources, latencies and names.
+
+use std::fmt;
+
+use super::code::Modifier;
+use crate::ir::{AtomicKind, Dim, OpKind, Predicate, Scalar, Scope, ShuffleMode, Space, WarpOp};
+
+/// Truth tables of the three sources of `lop3` and `plop3`.
+pub(super) const A: u8 = 0xf0;
+pub(super) const B: u8 = 0xcc;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Special {
+    Thread(Dim),
+    Block(Dim),
+    Lane,
+}
+
+/// A function of the special function unit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unit {
+    Cos,
+    Sin,
+    Exp2,
+    Log2,
+    Rcp,
+    Rsq,
+    Sqrt,
+    Tanh,
+}
+
+/// The address is the first source plus `offset`: two words for global memory, else one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Access {
+    /// `Device`, `Shared` or `Local`.
+    pub space: Space,
+    pub bytes: u8,
+    /// Whether a load of under four bytes extends the sign.
+    pub signed: bool,
+    pub volatile: bool,
+    pub offset: i32,
+}
+
+/// The float ops carry their type, and print as `hadd`, `fadd` or `dadd`. They round to nearest even.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Op {
+    FAdd(Scalar),
+    FMul(Scalar),
+    FFma(Scalar),
+    FMnMx {
+        ty: Scalar,
+        min: bool,
+    },
+    FSetP(Scalar, Predicate),
+    Mufu(Unit),
+    IAdd3,
+    /// The low half of a wide sum. Its second result is the carry.
+    IAdd3Carry,
+    /// The high half: two words and the carry.
+    IAdd3X,
+    IMad,
+    /// Two unsigned words multiplied, plus a pair.
+    IMad64,
+    IMnMx {
+        signed: bool,
+        min: bool,
+    },
+    IAbs,
+    ISetP {
+        relation: Predicate,
+        signed: bool,
+    },
+    /// Compares two high words, and where they are equal gives its third source.
+    ISetPEx {
+        relation: Predicate,
+        signed: bool,
+    },
+    Lop3(u8),
+    /// One word of the pair (first source low, third high) shifted by the second source.
+    Shf {
+        left: bool,
+        signed: bool,
+        high: bool,
+    },
+    Popc,
+    /// `f2f`, `i2f`, or `f2i` toward zero.
+    Convert {
+        from: Scalar,
+        to: Scalar,
+    },
+    /// Down, or else toward zero.
+    FRnd {
+        ty: Scalar,
+        floor: bool,
+    },
+    /// A division, remainder or root, which stands for a routine. Results after the first are the registers it uses up.
+    Macro(OpKind, Scalar),
+    Mov,
+    /// A predicate, then the word for true and the word for false.
+    Sel,
+    /// Bytes of the first and third source, picked by the nibbles of the second. A nibble's top bit spreads the sign.
+    Prmt,
+    PLop3(u8),
+    /// One of the three gpu vote ops. Like the next three, it takes the mask of lanes last.
+    Vote(OpKind),
+    Shfl(ShuffleMode),
+    Redux(WarpOp, Scalar),
+    WarpSync,
+    ActiveMask,
+    /// A 16x8x8 product in tf32, of groups of four, two and four.
+    Mma,
+    Ld(Access),
+    St(Access),
+    Atom(Access, AtomicKind, Scalar),
+    AtomCas(Access),
+    /// Copies from the second address, with this offset, into shared memory.
+    LdGsts(Access, i32),
+    LdGDepBar,
+    /// Waits until at most this many groups of copies are pending.
+    DepBar(u32),
+    MemBar(Scope),
+    Spill,
+    Fill,
+    S2R(Special),
+    Bar,
+    Bra(usize),
+    Bssy(usize),
+    Bsync,
+    Exit,
+    /// This and the following are gone after allocation. A copy may carry any modifier.
+    Copy,
+    PhiDsts,
+    PhiSrcs,
+    ParallelCopy,
+}
+
+/// What a source slot accepts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Slot {
+    /// Registers only.
+    Ssa,
+    /// Also zero.
+    Gpr,
+    /// Also an immediate, a constant or a uniform register.
+    Alu,
+    F16,
+    F32,
+    F64,
+    I32,
+    B32,
+    Pred,
+    /// That of a copy.
+    Any,
+}
+
+impl Slot {
+    pub(super) fn takes(self, modifier: Modifier) -> bool {
+        match modifier {
+            Modifier::None => true,
+            Modifier::Abs | Modifier::Neg | Modifier::NegAbs => matches!(self, Slot::F32 | Slot::F64 | Slot::Any),
+            Modifier::IntNeg => matches!(self, Slot::I32 | Slot::Any),
+            Modifier::Not => matches!(self, Slot::B32 | Slot::Pred | Slot::Any),
+        }
+    }
+
+    fn float(ty: Scalar) -> Slot {
+        match ty {
+            Scalar::F32 => Slot::F32,
+            Scalar::F64 => Slot::F64,
+            Scalar::F16 => Slot::F16,
+            _ => Slot::Alu,
+        }
+    }
+}
+
+impl Op {
+    pub fn slot(self, position: usize) -> Slot {
+        use Op::*;
+        match (self, position) {
+            (FAdd(ty) | FMul(ty) | FFma(ty) | FMnMx { ty, .. } | FSetP(ty, _) | FRnd { ty, .. }, _) => Slot::float(ty),
+            (Convert { from: ty, .. } | Macro(_, ty), _) => Slot::float(ty),
+            (Mufu(_), _) => Slot::F32,
+            (IAdd3X | ISetPEx { .. }, 2) | (Sel | Vote(_), 0) | (PLop3(_), _) => Slot::Pred,
+            (IAdd3, _) | (IMad, 2) => Slot::I32,
+            (IAdd3Carry | IAdd3X | Lop3(_) | Popc, _) => Slot::B32,
+            (Mma | Spill | Fill | Bsync, _) => Slot::Ssa,
+            (Ld(_) | St(_) | Atom(..) | AtomCas(_) | LdGsts(..), _) | (Shfl(_) | Redux(..), 0) => Slot::Gpr,
+            (Copy, _) => Slot::Any,
+            _ => Slot::Alu,
+        }
+    }
+
+    /// How many words a constant stands for in a slot.
+    pub fn words(self, position: usize) -> u32 {
+        match (self, position) {
+            (Op::IMad64, 2) => 2,
+            (Op::Convert { from: ty, .. } | Op::Macro(_, ty), _) => ty.bits().div_ceil(32),
+            _ => 1 + u32::from(self.slot(position) == Slot::F64),
+        }
+    }
+
+    /// Whether a scoreboard, not a count of cycles, tells when it is done.
+    pub fn has_variable_latency(self) -> bool {
+        use Op::*;
+        match self {
+            FAdd(ty) | FMul(ty) | FFma(ty) | FMnMx { ty, .. } | FSetP(ty, _) => ty == Scalar::F64,
+            Mufu(_) | Popc | Convert { .. } | FRnd { .. } | Macro(..) | Shfl(_) | Redux(..) | WarpSync | Mma => true,
+            MemBar(_) | Spill | Fill | S2R(_) | Bar | LdGDepBar | DepBar(_) => true,
+            _ => self.access().is_some(),
+        }
+    }
+
+    /// Whether its results depend on its sources alone, and it does nothing else.
+    pub(super) fn is_pure(self) -> bool {
+        use Op::*;
+        let acts = matches!(self, Vote(_) | Shfl(_) | Redux(..) | WarpSync | ActiveMask | Mma | PhiDsts | PhiSrcs)
+            || matches!(self, LdGDepBar | DepBar(_) | MemBar(_) | Spill | Bar | Bra(_) | Bssy(_) | Bsync | Exit);
+        !acts && self.access().is_none()
+    }
+
+    pub(super) fn is_plain_load(self) -> bool {
+        matches!(self, Op::Ld(access) if !access.volatile)
+    }
+
+    pub fn access(mut self) -> Option<Access> {
+        self.access_mut().copied()
+    }
+
+    pub(super) fn access_mut(&mut self) -> Option<&mut Access> {
+        use Op::*;
+        match self {
+            Ld(access) | St(access) | Atom(access, ..) | AtomCas(access) | LdGsts(access, _) => Some(access),
+            _ => None,
+        }
+    }
+}
+
+impl fmt::Display for Access {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let space = if self.space.is_global() { "global" } else { self.space.word() };
+        let letter = if self.bytes >= 4 { 'b' } else { sign(self.signed) };
+        write!(f, "{space}{}.{letter}{}", if self.volatile { ".strong.sys" } else { "" }, u32::from(self.bytes) * 8)
+    }
+}
+
+fn sign(signed: bool) -> char {
+    if signed { 'i' } else { 'u' }
+}
+
+impl fmt::Display for Op {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        use Op::*;
+        let width = |ty: Scalar| ['h', 'f', 'd'][ty.bits() as usize / 32];
+        let kind = |ty: Scalar| if ty.is_float() { 'f' } else { 'i' };
+        let extreme = |min: bool| if min { "min" } else { "max" };
+        match *self {
+            FAdd(ty) => write!(f, "{}add", width(ty)),
+            FMul(ty) => write!(f, "{}mul", width(ty)),
+            FFma(ty) => write!(f, "{}fma", width(ty)),
+            FMnMx { ty, min } => write!(f, "{}mnmx.{}", width(ty), extreme(min)),
+            FSetP(ty, relation) => write!(f, "{}setp.{relation}", width(ty)),
+            Mufu(unit) => write!(f, "mufu.{}", format!("{unit:?}").to_lowercase()),
+            IAdd3Carry => f.write_str("iadd3"),
+            IAdd3X => f.write_str("iadd3.x"),
+            IMnMx { signed, min } => write!(f, "imnmx.{}.{}32", extreme(min), sign(signed)),
+            ISetP { relation, signed } => write!(f, "isetp.{relation}.{}32", sign(signed)),
+            ISetPEx { relation, signed } => write!(f, "isetp.{relation}.{}32.ex", sign(signed)),
+            Lop3(table) => write!(f, "lop3.lut[{table:#04x}]"),
+            PLop3(table) => write!(f, "plop3.lut[{table:#04x}]"),
+            Shf { left, signed, high } => {
+                write!(f, "shf.{}.{}64{}", if left { 'l' } else { 'r' }, sign(signed), if high { ".hi" } else { "" })
+            }
+            Convert { from, to } => write!(f, "{}2{}.{to}.{from}", kind(from), kind(to)),
+            FRnd { ty, floor } => write!(f, "frnd.{ty}.{}", if floor { "rm" } else { "rz" }),
+            Macro(op, ty) => write!(f, "{}.{ty}", op.name().trim_start_matches("arith.")),
+            Vote(op) => write!(f, "vote.{}", op.name().trim_start_matches("gpu.").trim_end_matches("_sync")),
+            Shfl(mode) => write!(f, "shfl.{}", ["idx", "down", "up", "bfly"][mode as usize]),
+            Redux(op, ty) => write!(f, "redux.{op}.{ty}"),
+            ActiveMask => f.write_str("vote.active"),
+            Mma => f.write_str("hmma.m16n8k8.tf32"),
+            Ld(access) => write!(f, "ld.{access}"),
+            St(access) => write!(f, "st.{access}"),
+            Atom(access, op, ty) => write!(f, "atom.{}.{ty}.{access}", op.word().trim_start_matches("bit_")),
+            AtomCas(access) => write!(f, "atom.cas.{access}"),
+            LdGsts(access, _) => write!(f, "ldgsts.b{}", u32::from(access.bytes) * 8),
+            DepBar(groups) => write!(f, "depbar.le {groups}"),
+            MemBar(scope) => write!(f, "membar.sc.{scope}"),
+            Spill => f.write_str("st.spill"),
+            Fill => f.write_str("ld.spill"),
+            S2R(Special::Thread(dim)) => write!(f, "s2r tid.{dim}"),
+            S2R(Special::Block(dim)) => write!(f, "s2r ctaid.{dim}"),
+            S2R(Special::Lane) => f.write_str("s2r laneid"),
+            Bar => f.write_str("bar.sync"),
+            Bra(target) => write!(f, "bra L{target}"),
+            Bssy(target) => write!(f, "bssy L{target}"),
+            _ => f.write_str(&format!("{self:?}").to_lowercase()),
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! The listing and the summary as text.
+
+use std::fmt::{self, Display, Write};
+
+use super::code::{Dependencies, Instruction, Modifier, Op, Operand, Reg, Slot, Src};
+use super::{Kernel, Summary};
+use crate::{Listing, Span};
+
+/// A number of bytes, in KiB from 1024 on.
+pub struct Bytes(pub u64);
+
+impl Display for Bytes {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.0 {
+            bytes @ ..1024 => write!(f, "{bytes} B"),
+            bytes => write!(f, "{} KiB", (bytes as f64 / 102.4).round() / 10.0),
+        }
+    }
+}
+
+impl Display for Summary {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "~{} registers, ", self.registers)?;
+        if self.spill_bytes > 0 {
+            write!(f, "{} spilled, ", Bytes(self.spill_bytes.into()))?;
+        }
+        write!(f, "{} shared, {:.0}% occupancy", Bytes(self.shared_bytes), 100.0 * self.occupancy.fraction())
+    }
+}
+
+impl Display for Dependencies {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "delay={}", self.delay)?;
+        if self.wait != 0 {
+            write!(f, " wt={:06b}", self.wait)?;
+        }
+        self.read.map_or(Ok(()), |board| write!(f, " rd:{board}"))?;
+        self.write.map_or(Ok(()), |board| write!(f, " wr:{board}"))?;
+        if self.reuse != 0 {
+            write!(f, " reuse={:03b}", self.reuse)?;
+        }
+        f.write_str(if self.yields { " yld" } else { "" })
+    }
+}
+
+fn range(regs: &[Reg]) -> String {
+    let (prefix, first) = (["r", "ur", "p", "up", "b", "m"][regs[0].file() as usize], regs[0].index());
+    if regs.len() == 1 { format!("{prefix}{first}") } else { format!("{prefix}{first}..{}", first + regs.len()) }
+}
+
+fn source(src: &Src, slot: Slot) -> String {
+    let text = match src.operand {
+        Operand::Zero => "rZ".to_owned(),
+        Operand::Bool(value) => if value { "pT" } else { "pF" }.to_owned(),
+        Operand::Immediate(bits) if slot == Slot::F32 => format!("{:?}", f32::from_bits(bits)),
+        Operand::Immediate(bits) if slot == Slot::F64 => format!("{:?}", f64::from_bits(u64::from(bits) << 32)),
+        Operand::Immediate(bits) => format!("{bits:#x}"),
+        Operand::Constant(offset) => format!("c[0x0][{offset:#x}]"),
+        Operand::Regs(ref regs) => range(regs),
+    };
+    match src.modifier {
+        Modifier::None => text,
+        Modifier::Abs => format!("|{text}|"),
+        Modifier::NegAbs => format!("-|{text}|"),
+        Modifier::Neg | Modifier::IntNeg => format!("-{text}"),
+        Modifier::Not => format!("!{text}"),
+    }
+}
+
+/// The guard, the destinations, and the op with its sources.
+fn columns(instruction: &Instruction) -> [String; 3] {
+    let op = instruction.op;
+    let guard = instruction.guard.map(|(reg, wanted)| format!("@{}{}", if wanted { "" } else { "!" }, range(&[reg])));
+    let shown = if matches!(op, Op::Macro(..)) { 1 } else { instruction.dsts.len() };
+    let dsts: Vec<String> = instruction.dsts.iter().map(|group| range(group)).collect();
+    let mut text = op.to_string();
+    for (position, src) in instruction.srcs.iter().enumerate() {
+        let offset = match (op, position) {
+            (Op::LdGsts(_, offset), 1) => Some(offset),
+            (_, 0) => op.access().map(|access| access.offset),
+            _ => None,
+        };
+        let src = source(src, op.slot(position));
+        let _ = match offset {
+            None => write!(text, " {src}"),
+            Some(0) => write!(text, " [{src}]"),
+            Some(offset) => write!(text, " [{src}{}{:#x}]", if offset < 0 { '-' } else { '+' }, offset.unsigned_abs()),
+        };
+    }
+    if dsts.len() > shown {
+        let _ = write!(text, " (uses {} more registers)", dsts.len() - shown);
+    }
+    [guard.unwrap_or_default(), dsts[..shown].join(" "), text]
+}
+
+impl Kernel {
+    /// The summary and then the code. `line_of` gives the source line of a span, from 1.
+    pub fn listing(&self, line_of: &dyn Fn(Span) -> u32) -> Listing {
+        let (mut listing, summary, origin) = (Listing::default(), &self.summary, Some(self.span));
+        let answer = |yes: bool| if yes { "yes" } else { "no" };
+        listing.line(origin, format_args!("// kernel {} for {}, as an estimate", self.name, summary.arch));
+        listing.line(origin, format_args!("// {summary} with {} threads a block", summary.threads));
+        let Summary { instructions, barriers, local_bytes, spill_bytes, shared_bytes, .. } = summary;
+        listing.line(origin, format_args!("// instructions: {instructions}, reconvergence barriers: {barriers}"));
+        listing.line(
+            origin,
+            format_args!("// bytes: {shared_bytes} shared, {local_bytes} in local arrays, {spill_bytes} spilled"),
+        );
+        let [reads, writes, f64] = [summary.reads_global, summary.writes_global, summary.uses_f64].map(answer);
+        listing.line(origin, format_args!("// reads global memory: {reads}, writes it: {writes}, uses f64: {f64}"));
+        let rows: Vec<[String; 3]> = self.blocks.iter().flat_map(|block| &block.instructions).map(columns).collect();
+        let [guards, dsts, ops] = [0, 1, 2].map(|column| rows.iter().map(|row| row[column].len()).max().unwrap_or(0));
+        let mut rows = rows.into_iter();
+        for (number, block) in self.blocks.iter().enumerate() {
+            let labels =
+                |blocks: &[usize]| blocks.iter().map(|block| format!("L{block}")).collect::<Vec<_>>().join(" ");
+            listing.line(None, "");
+            listing.line(
+                None,
+                format_args!("L{number}: // from [{}] to [{}]", labels(&block.predecessors), labels(&block.successors)),
+            );
+            let mut annotated = None;
+            for (instruction, [guard, dst, op]) in block.instructions.iter().zip(&mut rows) {
+                let (origin, line) = (Some(instruction.span), line_of(instruction.span));
+                if annotated.replace(line) != Some(line) {
+                    listing.line(origin, format_args!("    // line {line}"));
+                }
+                let (equals, word) = (if dst.is_empty() { ' ' } else { '=' }, instruction.dependencies);
+                listing.line(origin, format_args!("    {guard:guards$} {dst:>dsts$} {equals} {op:ops$} // {word}"));
+            }
+        }
+        listing
+    }
+}
