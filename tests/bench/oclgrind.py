@@ -55,6 +55,7 @@ def timed(command: list[str], folder: Path) -> Run:
 
     start, cpu = time.perf_counter(), children_cpu()
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+    # Oclgrind reports a race on standard error, and still exits with 0.
     if done.returncode or done.stderr:
         sys.exit(f"{command[0]} failed or found a fault:\n{done.stderr}")
     return Run(time.perf_counter() - start, children_cpu() - cpu, done.stdout)

@@ -4,27 +4,24 @@ mod comment;
 mod inputs;
 mod job;
 mod outputs;
+mod progress;
 mod trace;
 
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
 
 use choir_compiler::diagnostic::Diagnostic;
 use choir_compiler::diagnostic::codes::{BUFFER_RACE, PENDING_COPY, SHARED_RACE, STEP_LIMIT};
 use choir_compiler::ir::FunctionKind;
 use choir_compiler::{Analysis, FunctionId, Target};
 use choir_runtime::kernel::{self, Argument, Error, Options, Trace, cuda, npy};
-use indicatif::{ProgressBar, ProgressStyle};
 
 pub(crate) use self::comment::run_comment;
 use self::job::{Device, Flags, Job};
+use self::progress::Progress;
 use self::trace::TracePrinter;
 use super::input::Input;
 use super::{Failure, Outcome, Status, terminal};
 use crate::report::Format;
-
-/// Shorter runs show no progress.
-const QUIET_TIME: Duration = Duration::from_secs(1);
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -105,24 +102,15 @@ fn say(format: Format, text: &str) -> Result<(), Failure> {
 }
 
 fn on_cpu(input: &Input, job: &mut Job, failure: impl Fn(Error) -> Failure) -> Result<Vec<Diagnostic>, Failure> {
-    let (flags, start) = (job.flags, Instant::now());
-    let style = ProgressStyle::with_template("{spinner} {elapsed} {wide_bar} {human_pos}/{human_len} blocks");
-    let bar = ProgressBar::no_length().with_style(style.expect("a valid template"));
-    let progress = |finished, all| {
-        if start.elapsed() > QUIET_TIME {
-            bar.update(|state| {
-                state.set_len(all);
-                state.set_pos(finished);
-            });
-        }
-    };
+    let (flags, display) = (job.flags, Progress::new());
+    let progress = |finished, all| display.show(finished, all);
     let printer = flags.trace.map(|_| TracePrinter::new(&input.source, job.program, flags.format));
     let visit = |span, values: &[kernel::Traced]| printer.iter().for_each(|printer| printer.print(span, values));
     let trace = flags.trace.map(|thread| Trace { thread, visit: &visit });
     // A bar would be drawn into the lines of a trace.
     let options = Options { trace, progress: if trace.is_none() { Some(&progress) } else { None }, ..flags.options() };
     let findings = kernel::run(job.program, job.launch, &mut job.arguments, &options);
-    bar.finish_and_clear();
+    display.clear();
     printer.map_or(Ok(()), TracePrinter::finish)?;
     findings.map_err(failure)
 }

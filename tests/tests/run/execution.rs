@@ -164,7 +164,7 @@ fn a_trace_gives_one_threads_values_in_order() {
 fn an_endless_run_reports_progress_and_can_be_cancelled() {
     let body = "%yes = arith.constant() properties(true) : !arith.bool
         scf.while() {\n^bb0:\nscf.condition(%yes)\n} {\n^bb0:\nscf.yield()\n}";
-    let program = Source::new("test.choir", &module("%n: !arith.i32", body)).program("k").unwrap();
+    let program = Source::new("test.choir", module("%n: !arith.i32", body)).program("k").unwrap();
     let cancel = AtomicBool::new(false);
     let progress = |finished, all| cancel.store((finished, all) == (0, 3), Ordering::Relaxed);
     let options = Options { cancel: Some(&cancel), progress: Some(&progress), ..Options::default() };
