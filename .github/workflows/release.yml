@@ -1,0 +1,60 @@
+name: Release
+
+on:
+  push:
+    tags: ["v*"]
+
+permissions:
+  contents: read
+
+jobs:
+  build:
+    strategy:
+      matrix:
+        include:
+          - { runner: ubuntu-22.04, platform: linux-x64, suffix: "" }
+          - { runner: ubuntu-22.04-arm, platform: linux-arm64, suffix: "" }
+          - { runner: macos-latest, platform: darwin-arm64, suffix: "" }
+          - { runner: windows-latest, platform: win32-x64, suffix: .exe }
+    runs-on: ${{ matrix.runner }}
+    defaults:
+      run:
+        shell: bash
+    env:
+      PLATFORM: ${{ matrix.platform }}
+      SUFFIX: ${{ matrix.suffix }}
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-node@v4
+        with:
+          node-version: 20
+      - name: Build the programs
+        run: |
+          rustup toolchain install 1.95.0 --profile minimal
+          cargo +1.95.0 build --release --locked --package choir-tools
+      - name: Try them on the examples
+        run: target/release/choir build examples
+      - name: Pack the programs and the extension
+        run: |
+          mkdir dist
+          tar -czf "dist/choir-$PLATFORM.tar.gz" -C target/release "choir$SUFFIX" "choir-lsp$SUFFIX"
+          npm --prefix editors/vscode run vsix -- --target "$PLATFORM" \
+            --server "$PWD/target/release/choir-lsp$SUFFIX" --out "$PWD/dist/choir-$PLATFORM.vsix"
+      - uses: actions/upload-artifact@v4
+        with:
+          name: ${{ matrix.platform }}
+          path: dist
+
+  publish:
+    needs: build
+    runs-on: ubuntu-latest
+    permissions:
+      contents: write
+    steps:
+      - uses: actions/download-artifact@v4
+        with:
+          path: dist
+          merge-multiple: true
+      - run: gh release create "$GITHUB_REF_NAME" dist/* --repo "$GITHUB_REPOSITORY" --generate-notes
+        env:
+          GH_TOKEN: ${{ github.token }}
