@@ -6,7 +6,7 @@ import json
 import subprocess
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 Json = Any
 
@@ -20,7 +20,7 @@ class Client:
         self.request("initialize", {"processId": None, "rootUri": root.as_uri(), "capabilities": capabilities or {}})
         self.notify("initialized", {})
 
-    def __enter__(self) -> Client:
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -64,7 +64,7 @@ class Client:
 
         def current(message: Json) -> bool:
             published = message.get("method") == "textDocument/publishDiagnostics"
-            return published and message["params"].get("version", self.version) == self.version
+            return bool(published and message["params"].get("version", self.version) == self.version)
 
         return self.receive(current)["params"]["diagnostics"]
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use choir_compiler::{Arch, Listing, Target};
 
 use super::input::Input;
-use super::{Failure, Outcome, Status, render, terminal};
+use super::{Failure, Outcome, Status, render, report, terminal};
 use crate::report::Format;
 
 #[derive(clap::Args)]
@@ -51,6 +51,8 @@ enum Kind {
     Object,
     /// That C header alone
     Header,
+    /// The kernels as estimated machine code, with registers allocated
+    Machine,
 }
 
 pub(super) fn run(args: &Args) -> Outcome {
@@ -67,6 +69,7 @@ pub(super) fn run(args: &Args) -> Outcome {
         Kind::Msl => terminal::write(output, entries(&input, entry, Target::Msl, "kernel or stage")?.text()),
         Kind::Host => terminal::write(output, entries(&input, entry, Target::Host, "vertex or fragment stage")?.text()),
         Kind::Choir | Kind::Nvptx => terminal::write(output, whole_file(&input, args)?.text()),
+        Kind::Machine => terminal::write(output, report::listing(&input, entry)?.text()),
         Kind::Object => object(&input, entry, output),
         Kind::Header => terminal::write(output, render::object(&input, entry)?.header),
     }?;
