@@ -1,6 +1,7 @@
 //! The `choir` command and the `choir-lsp` language server.
 
 mod commands;
+mod ide;
 mod lsp;
 mod project;
 mod report;

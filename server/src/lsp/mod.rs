@@ -1,5 +1,48 @@
 //! The language server.
+//!
+//! Each message is posted to one thread, the [`owner`] of all documents, before its handler first waits, so messages
+//! take effect in order. Queries run on workers, each on a snapshot that the next edit cancels. Nothing waits for the client.
 
-pub fn main() -> std::process::ExitCode {
-    std::process::ExitCode::FAILURE
+mod backend;
+mod capabilities;
+mod diagnostics;
+mod document;
+mod execute;
+mod extensions;
+mod owner;
+mod requests;
+mod save;
+mod state;
+mod transport;
+mod view;
+mod workspace;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// Deeply nested regions are walked by recursion.
+const STACK_BYTES: usize = 16 << 20;
+
+/// The language server for Choir IR. An editor starts it, and speaks to it on standard input and output.
+#[derive(Parser)]
+#[command(name = "choir-lsp", version)]
+struct Cli {
+    /// Use standard input and output, as is the default
+    #[arg(long)]
+    stdio: bool,
+}
+
+pub fn main() -> ExitCode {
+    Cli::parse();
+    let runtime = tokio::runtime::Builder::new_current_thread().thread_stack_size(STACK_BYTES).build();
+    let runtime = runtime.expect("a runtime without threads of its own");
+    let was_shut_down = runtime.block_on(transport::serve());
+    // A read of standard input may never return.
+    runtime.shutdown_background();
+    if was_shut_down { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+fn spawn_thread(name: &str, work: impl FnOnce() + Send + 'static) {
+    std::thread::Builder::new().name(name.to_owned()).stack_size(STACK_BYTES).spawn(work).expect("a new thread");
 }

@@ -1,0 +1,121 @@
+//! Edits on offer: quick fixes, rewrites of the whole file, and formatting.
+
+use choir_compiler::Analysis;
+use choir_compiler::diagnostic::{Diagnostic, Severity, codes};
+use choir_compiler::ir::Name;
+use choir_syntax::lines;
+use rustc_hash::FxHashSet;
+
+use super::output::located;
+use super::{Edit, Range, in_file, indentation, meets, span_range};
+
+/// For how many diagnostics of a selection fixes are offered.
+const MOST_MENDED: usize = 50;
+
+#[derive(Debug)]
+pub(crate) struct QuickFix<'a> {
+    pub(crate) title: String,
+    pub(crate) edits: Vec<Edit>,
+    pub(crate) mends: &'a Diagnostic,
+    pub(crate) is_preferred: bool,
+}
+
+/// The fixes for those of `found` that lie on the lines of `range`.
+pub(crate) fn quick_fixes<'a>(analysis: &Analysis, found: &'a [Diagnostic], range: Range) -> Vec<QuickFix<'a>> {
+    let range = whole_lines(analysis, range);
+    let mut fixes = Vec::new();
+    for mends in found.iter().filter(|found| meets(&span_range(analysis, found.span), &range)).take(MOST_MENDED) {
+        for (position, fix) in mends.fixes.iter().enumerate() {
+            let edits =
+                fix.edits.iter().map(|(span, text)| Edit { range: span_range(analysis, *span), text: text.clone() });
+            fixes.push(QuickFix {
+                title: fix.title.clone(),
+                edits: edits.collect(),
+                mends,
+                is_preferred: position == 0,
+            });
+        }
+        if mends.code.severity != Severity::Error {
+            let title = format!("Silence `{}` on this line", mends.code.name);
+            fixes.push(QuickFix { title, edits: vec![allow(analysis, mends)], mends, is_preferred: false });
+        }
+    }
+    fixes
+}
+
+fn whole_lines(analysis: &Analysis, range: Range) -> Range {
+    let line = |offset| analysis.line(analysis.line_and_prefix(offset).0).unwrap_or_default();
+    let (last_start, last) = line(range.end);
+    line(range.start).0..last_start + last.len()
+}
+
+fn allow(analysis: &Analysis, found: &Diagnostic) -> Edit {
+    let line = analysis.line_and_prefix(span_range(analysis, found.span).start).0;
+    let (start, text) = analysis.line(line).unwrap_or_default();
+    let ending = lines::ending(analysis.item(found.span.item).text);
+    Edit { range: start..start, text: format!("{}// choir: allow({}){ending}", indentation(text), found.code.name) }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Rewrite {
+    RenumberValues,
+    Canonicalize,
+}
+
+impl Rewrite {
+    pub(crate) const ALL: [Rewrite; 2] = [Rewrite::RenumberValues, Rewrite::Canonicalize];
+
+    pub(crate) fn title(self) -> &'static str {
+        match self {
+            Rewrite::RenumberValues => "Renumber values",
+            Rewrite::Canonicalize => "Convert to upstream's canonical form (drops names and comments)",
+        }
+    }
+
+    pub(crate) fn edits(self, analysis: &Analysis) -> Result<Vec<Edit>, String> {
+        match self {
+            Rewrite::RenumberValues => Ok(renumber(analysis)),
+            Rewrite::Canonicalize => match analysis.canonical() {
+                Ok(listing) => Ok(vec![Edit { range: 0..analysis.text_len(), text: listing.text().to_owned() }]),
+                Err(errors) => Err(errors.iter().take(1).map(|error| located(analysis, error)).collect()),
+            },
+        }
+    }
+}
+
+/// Numbers the numbered values in the order of the text. Named values keep their names.
+fn renumber(analysis: &Analysis) -> Vec<Edit> {
+    // A use of an undefined number must not come to mean some value.
+    let undefined = analysis.source_diagnostics().into_iter().filter(|found| found.code == codes::UNDEFINED_VALUE);
+    let spelled = undefined.map(|found| analysis.slice(span_range(analysis, found.span)));
+    let taken: FxHashSet<u64> = spelled.filter_map(|name| name.strip_prefix('%')?.parse().ok()).collect();
+    let mut free = (0u64..).filter(|number| !taken.contains(number));
+    let mut edits = Vec::new();
+    for item in analysis.items_in(0..analysis.text_len()) {
+        let unit = analysis.unit(item.id);
+        let mut order: Vec<_> = unit.definitions.iter().enumerate().collect();
+        order.retain(|(_, definition)| matches!(unit.owner(definition).values.name(definition.value), Name::Number(_)));
+        order.sort_by_key(|(_, definition)| definition.range.start());
+        let mut numbers = vec![None; unit.definitions.len()];
+        order.iter().for_each(|&(index, _)| numbers[index] = free.next());
+        let uses = unit.uses.iter().map(|used| (used.definition as usize, used.range));
+        for (index, range) in order.iter().map(|&(index, definition)| (index, definition.range)).chain(uses) {
+            let name = numbers[index].map(|number| format!("%{number}")).filter(|name| *name != item.text[range]);
+            edits.extend(name.map(|text| Edit { range: in_file(item, range), text }));
+        }
+    }
+    edits.sort_by_key(|edit| edit.range.start);
+    edits
+}
+
+/// Formats the lines of `range`.
+pub(crate) fn format(analysis: &Analysis, range: Range) -> Vec<Edit> {
+    // A selection that ends at the start of a line leaves that line out.
+    let ends_before_line = range.end < analysis.text_len() && analysis.line_and_prefix(range.end).1.is_empty();
+    let end = if ends_before_line { range.end.saturating_sub(1).max(range.start) } else { range.end };
+    let range = whole_lines(analysis, range.start..end);
+    let edits = choir_syntax::format_edits(&analysis.text()).into_iter();
+    // A gap between lines belongs to the line that it indents.
+    let is_within = |edit: &Edit| (range.start..=range.end).contains(&edit.range.end);
+    edits.map(|(range, text)| Edit { range: range.into(), text }).filter(is_within).collect()
+}

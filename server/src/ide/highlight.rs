@@ -1,0 +1,76 @@
+//! Classes of tokens, for colouring.
+
+use choir_compiler::Analysis;
+use choir_compiler::dialect::Effect;
+use choir_compiler::ir::OpKind;
+use choir_syntax::SyntaxKind as K;
+use choir_syntax::view::{Element, Node, Token};
+
+use super::cursor::walk_within;
+use super::{Range, in_file, in_item};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Class {
+    /// The dialect in an op's name.
+    Dialect,
+    Type,
+    /// An op's own name, or a function's.
+    Function,
+    Value,
+    Key,
+    /// Ops that shape the program, labels, and fixed words.
+    Keyword,
+    String,
+    Number,
+    Comment,
+}
+
+#[derive(Debug)]
+pub(crate) struct Highlight {
+    pub(crate) range: Range,
+    pub(crate) class: Class,
+    pub(crate) is_definition: bool,
+}
+
+/// Visits the tokens that meet `range`, in order. None spans lines.
+pub(crate) fn highlight(analysis: &Analysis, range: Range, mut visit: impl FnMut(Highlight)) {
+    for item in analysis.items_in(range.clone()) {
+        analysis.unwind_if_cancelled();
+        walk_within(analysis.syntax(item.id).view(), in_item(item, &range), &mut |parent, element| {
+            let Element::Token(token) = element else { return };
+            let Some((class, is_definition)) = classify(parent, token) else { return };
+            let mut range = in_file(item, token.range);
+            if let Some(dot) = token.text.find('.').filter(|_| token.kind == K::OpName && class == Class::Function) {
+                visit(Highlight { range: range.start..range.start + dot + 1, class: Class::Dialect, is_definition });
+                range.start += dot + 1;
+            }
+            visit(Highlight { range, class, is_definition });
+        });
+    }
+}
+
+fn classify(parent: Node<'_>, token: Token<'_>) -> Option<(Class, bool)> {
+    let class = match token.kind {
+        K::Value => {
+            let is_result =
+                || parent.tokens(K::OpName).next().is_none_or(|name| token.range.end() <= name.range.start());
+            return Some((Class::Value, parent.kind() == K::Block || parent.kind() == K::Op && is_result()));
+        }
+        K::String if parent.tokens(K::AttrName).next().is_some_and(|name| name.text == "#attr<func.sym_name>") => {
+            return Some((Class::Function, true));
+        }
+        K::OpName => match OpKind::from_name(token.text).map(|kind| kind.def().effect) {
+            Some(Effect::Nested | Effect::Terminator) => Class::Keyword,
+            _ => Class::Function,
+        },
+        K::Symbol => Class::Function,
+        K::Type | K::AttrName => Class::Type,
+        K::Key => Class::Key,
+        K::PropertiesKeyword | K::Label | K::Bool => Class::Keyword,
+        K::String => Class::String,
+        K::Number => Class::Number,
+        K::Comment => Class::Comment,
+        _ => return None,
+    };
+    Some((class, false))
+}

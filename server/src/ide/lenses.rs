@@ -1,0 +1,68 @@
+//! What can be done with each entry.
+
+use choir_compiler::ir::FunctionKind;
+use choir_compiler::{Analysis, FunctionId, comments};
+
+use super::cursor::Cursor;
+use super::output::Output;
+use super::structure::{self, Outlined};
+use super::{Range, span_range};
+
+/// Editors ask again after each edit, so only this many entries get lenses.
+const MOST_ENTRIES: usize = 2_000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Action {
+    Show(Output),
+    Run,
+    Preview,
+}
+
+#[derive(Debug)]
+pub(crate) struct Lens {
+    /// Where the entry starts.
+    pub(crate) range: Range,
+    pub(crate) entry: String,
+    pub(crate) action: Action,
+}
+
+pub(crate) fn lenses(analysis: &Analysis) -> Vec<Lens> {
+    let mut entries = analysis.entries().take(MOST_ENTRIES).peekable();
+    let mut lenses = Vec::new();
+    for (&id, function) in analysis.functions().iter().zip(structure::outline(analysis)) {
+        match entries.next_if_eq(&id) {
+            Some(_) => lenses.extend(of_entry(analysis, id, function)),
+            None if entries.peek().is_none() => break,
+            None => {}
+        }
+    }
+    lenses
+}
+
+/// The lenses of the entry that holds an offset.
+pub(crate) fn lenses_at(analysis: &Analysis, offset: usize) -> Vec<Lens> {
+    let entry = Cursor::new(analysis, offset).function().filter(|&id| analysis.entries().any(|entry| entry == id));
+    entry.into_iter().flat_map(|entry| of_entry(analysis, entry, structure::outlined(analysis, entry))).collect()
+}
+
+fn of_entry(analysis: &Analysis, id: FunctionId, entry: Outlined) -> impl Iterator<Item = Lens> {
+    let start = entry.range.start;
+    let extra = match entry.kind {
+        FunctionKind::Kernel => run_directive(analysis, id, start).map(|_| Action::Run),
+        FunctionKind::Fragment => Some(Action::Preview),
+        _ => None,
+    };
+    let range = start..span_range(analysis, analysis.summary(id).name_span).end;
+    let actions = extra.into_iter().chain(Output::for_kind(entry.kind).map(Action::Show));
+    actions.map(move |action| Lens { range: range.clone(), entry: entry.name.clone(), action })
+}
+
+/// The arguments of the `// choir: run` comment above a kernel.
+pub(crate) fn run_arguments(analysis: &Analysis, kernel: FunctionId) -> Option<&str> {
+    run_directive(analysis, kernel, structure::outlined(analysis, kernel).range.start)
+}
+
+fn run_directive(analysis: &Analysis, kernel: FunctionId, start: usize) -> Option<&str> {
+    let item = analysis.item(kernel.item);
+    comments::above(item.text, start - item.offset, "run").next().map(|directive| directive.arguments)
+}

@@ -1,0 +1,118 @@
+//! A whole output with its line map, for a view beside the source.
+
+use choir_compiler::diagnostic::{Diagnostic, excerpt};
+use choir_compiler::ir::FunctionKind;
+use choir_compiler::{Analysis, FunctionId, Listing, Program, Target, Unavailable};
+
+use super::span_range;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Output {
+    Target(Target),
+}
+
+impl Output {
+    const ALL: [Output; 3] = [Output::Target(Target::Ptx), Output::Target(Target::Msl), Output::Target(Target::Host)];
+
+    pub(crate) fn named(word: &str) -> Option<Output> {
+        Output::ALL.into_iter().find(|output| output.word() == word)
+    }
+
+    pub(crate) fn for_kind(kind: FunctionKind) -> impl Iterator<Item = Output> {
+        Output::ALL.into_iter().filter(move |output| output.applies_to(kind))
+    }
+
+    fn applies_to(self, kind: FunctionKind) -> bool {
+        match self {
+            Output::Target(target) => target.applies_to(kind),
+        }
+    }
+
+    pub(crate) fn word(self) -> &'static str {
+        match self {
+            Output::Target(target) => target.word(),
+        }
+    }
+
+    pub(crate) fn title(self) -> &'static str {
+        match self {
+            Output::Target(Target::Host) => "Host code",
+            Output::Target(target) => target.title(),
+        }
+    }
+
+    pub(crate) fn extension(self) -> &'static str {
+        match self {
+            Output::Target(target) => target.extension(),
+        }
+    }
+
+    /// As editors and Markdown fences name it.
+    pub(crate) fn language(self) -> &'static str {
+        match self {
+            Output::Target(Target::Ptx) => "ptx",
+            Output::Target(Target::Msl) => "metal",
+            Output::Target(Target::Host) => "choir",
+        }
+    }
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Shown {
+    pub(crate) text: String,
+    /// For each line of the text, its line of the source.
+    pub(crate) line_map: Vec<Option<u32>>,
+    /// Why an entry, or everything, is missing.
+    pub(crate) problem: Option<String>,
+}
+
+/// One entry, or all that the output applies to. Entries without errors are shown even if others have some.
+pub(crate) fn output(analysis: &Analysis, output: Output, entry: Option<&str>) -> Shown {
+    let is_chosen = |&id: &FunctionId| {
+        let summary = analysis.summary(id);
+        output.applies_to(summary.kind) && entry.is_none_or(|name| name == summary.name)
+    };
+    let entries: Vec<_> = analysis.entries().filter(is_chosen).collect();
+    if entries.is_empty() {
+        let named = entry.map(|name| format!(" `@{}`", excerpt(name))).unwrap_or_default();
+        return Shown { problem: Some(format!("there is no entry{named} for {}", output.title())), ..Shown::default() };
+    }
+    let (listing, missing) = match output {
+        Output::Target(target) => {
+            let emitted = analysis.output(target, &entries, analysis.settings().emit);
+            (emitted.listing, emitted.missing)
+        }
+    };
+    let problem = missing.first().map(|(entry, why)| {
+        let others =
+            if missing.len() > 1 { format!(" ({} entries are missing)", missing.len()) } else { String::new() };
+        why_missing(analysis, *entry, why, output.title()) + &others
+    });
+    let listing = listing.unwrap_or_else(Listing::default);
+    let source_line = |span| analysis.line_and_prefix(span_range(analysis, span).start).0;
+    let line_map = listing.lines().map(|(origin, _)| origin.map(source_line)).collect();
+    Shown { text: listing.text().to_owned(), line_map, problem }
+}
+
+/// The program of an entry of one kind, or why there is none.
+pub(crate) fn program(analysis: &Analysis, name: &str, kind: FunctionKind) -> Result<(FunctionId, Program), String> {
+    let entry = analysis.entry_named(name).filter(|&entry| analysis.summary(entry).kind == kind);
+    let entry = entry.ok_or_else(|| format!("there is no {kind} `@{}`", excerpt(name)))?;
+    Ok((entry, program_of(analysis, entry)?))
+}
+
+pub(crate) fn program_of(analysis: &Analysis, entry: FunctionId) -> Result<Program, String> {
+    analysis.program_of(entry).cloned().map_err(|why| why_missing(analysis, entry, why, "a GPU program"))
+}
+
+fn why_missing(analysis: &Analysis, entry: FunctionId, why: &Unavailable, target: &str) -> String {
+    match why.diagnostics(target).first() {
+        Some(refusal) => located(analysis, refusal),
+        None => format!("`@{}`, or a function that it calls, has errors", excerpt(&analysis.summary(entry).name)),
+    }
+}
+
+/// A diagnostic in one line.
+pub(crate) fn located(analysis: &Analysis, found: &Diagnostic) -> String {
+    format!("line {}: {}", analysis.line_and_prefix(span_range(analysis, found.span).start).0 + 1, found.message)
+}

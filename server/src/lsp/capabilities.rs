@@ -1,0 +1,93 @@
+//! What the client can do, and what the server says that it can.
+
+use serde_json::{Value, json};
+use tower_lsp::lsp_types as lsp;
+
+use super::extensions::{RUN_COMMAND, SHOW_OUTPUT_COMMAND};
+use super::requests::{actions, decorations};
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Client {
+    /// Whether columns count bytes and not UTF-16 units.
+    pub(super) utf8: bool,
+    pub(super) snippets: bool,
+    pub(super) versioned_edits: bool,
+    pub(super) resolves_edits: bool,
+    pub(super) nested_symbols: bool,
+    pub(super) watches_files: bool,
+    pub(super) shows_progress: bool,
+    pub(super) shows_documents: bool,
+    pub(super) refreshes_hints: bool,
+    pub(super) refreshes_lenses: bool,
+    /// Whether it implements the commands of the lenses itself.
+    pub(super) has_commands: bool,
+}
+
+impl Client {
+    pub(super) fn new(params: &lsp::InitializeParams) -> Client {
+        let stated = json!(params.capabilities);
+        let has = |path: &str| stated.pointer(path) == Some(&Value::Bool(true));
+        let lists = |path: &str, item: &str| {
+            stated.pointer(path).and_then(Value::as_array).is_some_and(|list| list.contains(&item.into()))
+        };
+        Client {
+            utf8: lists("/general/positionEncodings", "utf-8"),
+            snippets: has("/textDocument/completion/completionItem/snippetSupport"),
+            versioned_edits: has("/workspace/workspaceEdit/documentChanges"),
+            resolves_edits: lists("/textDocument/codeAction/resolveSupport/properties", "edit"),
+            nested_symbols: has("/textDocument/documentSymbol/hierarchicalDocumentSymbolSupport"),
+            watches_files: has("/workspace/didChangeWatchedFiles/dynamicRegistration"),
+            shows_progress: has("/window/workDoneProgress"),
+            shows_documents: has("/window/showDocument/support"),
+            refreshes_hints: has("/workspace/inlayHint/refreshSupport"),
+            refreshes_lenses: has("/workspace/codeLens/refreshSupport"),
+            has_commands: params
+                .initialization_options
+                .as_ref()
+                .is_some_and(|options| options["clientCommands"] == true),
+        }
+    }
+
+    /// The length of a text in the units of columns.
+    pub(super) fn width(self, text: &str) -> usize {
+        if self.utf8 || text.is_ascii() { text.len() } else { text.encode_utf16().count() }
+    }
+}
+
+pub(super) fn of_server(client: Client) -> lsp::InitializeResult {
+    let capabilities = json!({
+        "positionEncoding": if client.utf8 { "utf-8" } else { "utf-16" },
+        "textDocumentSync": {"openClose": true, "change": lsp::TextDocumentSyncKind::INCREMENTAL, "save": true},
+        "hoverProvider": true,
+        "completionProvider": {"triggerCharacters": ["%", ".", "!", "@", "#", "\"", "{"]},
+        "signatureHelpProvider": {"triggerCharacters": ["(", ","]},
+        "definitionProvider": true,
+        "referencesProvider": true,
+        "documentHighlightProvider": true,
+        "renameProvider": {"prepareProvider": true},
+        "callHierarchyProvider": true,
+        "documentSymbolProvider": true,
+        "workspaceSymbolProvider": true,
+        "foldingRangeProvider": true,
+        "selectionRangeProvider": true,
+        "documentFormattingProvider": true,
+        "documentRangeFormattingProvider": true,
+        "codeActionProvider": {"codeActionKinds": actions::KINDS, "resolveProvider": true},
+        "codeLensProvider": {"resolveProvider": true},
+        "inlayHintProvider": true,
+        "semanticTokensProvider": {
+            "legend": {"tokenTypes": decorations::TOKEN_TYPES, "tokenModifiers": ["declaration"]},
+            "full": true,
+            "range": true,
+        },
+        "executeCommandProvider": {"commands": [SHOW_OUTPUT_COMMAND, RUN_COMMAND]},
+        "workspace": {"workspaceFolders": {"supported": true, "changeNotifications": true}},
+    });
+    lsp::InitializeResult {
+        capabilities: serde_json::from_value(capabilities).expect("capabilities as the protocol spells them"),
+        server_info: Some(lsp::ServerInfo {
+            name: "choir-lsp".into(),
+            version: Some(env!("CARGO_PKG_VERSION").into()),
+        }),
+    }
+}
