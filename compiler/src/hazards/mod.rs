@@ -1,23 +1,34 @@
 //! Warnings about what a kernel will do when it runs.
+//!
+//! [`Variance`] says which values differ between threads. One `survey` over it reports what constants and strides show,
+//! and notes whether the function is worth a `trial`: a bounded run of one block, which finds the rest with a witness.
 
+mod access;
+mod limits;
+mod survey;
+mod trial;
 mod variance;
 
 pub use variance::{Spread, Variance};
 
 use crate::Settings;
-use crate::diagnostic::{Diagnostic, codes};
-use crate::ir::{Function, OpKind};
+use crate::diagnostic::Diagnostic;
+use crate::ir::{Function, FunctionKind, RegionForm};
 
 /// Judges a function that has no errors and no calls.
-pub(crate) fn check(function: &Function, _settings: &Settings, out: &mut Vec<Diagnostic>) {
-    function.walk(&mut |op| {
-        if op.kind == OpKind::Shr && function.values.ty(op.result()).lanes().is_some_and(|(ty, _)| !ty.is_signed()) {
-            let message = "`arith.shr` fills an unsigned type with zeros here, but upstream's targets disagree on that";
-            out.push(
-                codes::UNSIGNED_SHR
-                    .at(op.span, message)
-                    .fix("Change to `arith.ushr`", vec![(op.span, "arith.ushr".into())]),
-            );
-        }
-    });
+pub(crate) fn check(function: &Function, settings: &Settings, out: &mut Vec<Diagnostic>) {
+    if function.body.as_ref().is_none_or(|body| body.form != RegionForm::OneBlock) {
+        return;
+    }
+    let is_kernel = function.kind == FunctionKind::Kernel;
+    let stated = function.block_size(settings.block).filter(|_| is_kernel);
+    let block = stated.filter(|&block| limits::can_launch(block));
+    let variance = Variance::of(function, block);
+    let survey = survey::survey(function, &variance, block, out);
+    if is_kernel {
+        limits::check(function, settings, stated, survey.has_arrays, out);
+    }
+    if survey.doubts_memory || survey.doubts_meetings {
+        trial::run(function, &variance, &survey, block, out);
+    }
 }

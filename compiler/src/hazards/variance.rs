@@ -3,7 +3,8 @@
 //! A value is compared among the threads that compute it together. So it can be uniform inside a branch that only some
 //! threads take, while the results of that branch vary.
 
-use crate::ir::{Dim, Function, Op, OpKind, Predicate, Region, Scalar, ShuffleMode, Space, Value, eval};
+use crate::ir::{Dim, Function, Op, OpKind, Predicate, Region, Scalar, ShuffleMode, Space, Value, ValueList, eval};
+use crate::passes::passed;
 
 /// Each pass carries what it learnt once around every loop. The last one assumes the worst of all carried values.
 const MOST_PASSES: u32 = 8;
@@ -128,14 +129,11 @@ fn decider(facts: &[Fact], op: &Op) -> Option<Value> {
     match op.kind {
         OpKind::If => Some(op.operands[0]),
         OpKind::For => op.operands[..3].iter().copied().max_by_key(|value| facts[value.index()].spread),
-        OpKind::While => passed(&op.regions[0], OpKind::Condition).first().copied(),
+        OpKind::While => {
+            op.regions[0].ops.last().filter(|last| last.kind == OpKind::Condition).map(|last| last.operands[0])
+        }
         _ => None,
     }
-}
-
-/// The operands of a region's terminator, if it is of this kind.
-pub(super) fn passed(region: &Region, terminator: OpKind) -> &[Value] {
-    region.ops.last().filter(|op| op.kind == terminator).map_or(&[], |op| &op.operands)
 }
 
 struct Solver<'a> {
@@ -364,8 +362,8 @@ impl Solver<'_> {
         let condition = op.operands[0];
         op.regions.iter().for_each(|region| self.block(region, control.max(self.fact(condition).spread)));
         for (n, &result) in op.results.iter().enumerate() {
-            let arms = op.regions.iter().filter_map(|region| passed(region, OpKind::Yield).get(n).copied());
-            let fact = self.chosen(Some(condition), &arms.collect::<crate::ir::ValueList>());
+            let arms = op.regions.iter().filter_map(|region| passed(region).get(n).copied());
+            let fact = self.chosen(Some(condition), &arms.collect::<ValueList>());
             self.define(result, fact);
         }
     }
@@ -409,7 +407,7 @@ impl Solver<'_> {
             counter.lane_bits = first.lane_bits;
         }
         self.define(body.args[0], counter);
-        let (carried, yielded) = (&body.args[1..], passed(body, OpKind::Yield));
+        let (carried, yielded) = (&body.args[1..], passed(body));
         self.enter(carried, &op.operands[3..], yielded);
         self.block(body, control.max(self.combined(&op.operands[..3]).spread));
         self.close(carried, yielded);
@@ -418,13 +416,13 @@ impl Solver<'_> {
 
     fn open_loop(&mut self, op: &Op, control: Spread) {
         let (test, body) = (&op.regions[0], &op.regions[1]);
-        let (yielded, condition) = (passed(body, OpKind::Yield), decider(&self.facts, op));
+        let (yielded, condition) = (passed(body), decider(&self.facts, op));
         let spread = |solver: &Self| condition.map_or(control, |condition| control.max(solver.fact(condition).spread));
         self.enter(&test.args, &op.operands, yielded);
         let assumed = spread(self);
         self.block(test, assumed);
         self.changed |= spread(self) > assumed;
-        let forwarded = passed(test, OpKind::Condition).get(1..).unwrap_or_default();
+        let forwarded = passed(test);
         for (&arg, &value) in body.args.iter().zip(forwarded) {
             self.define(arg, self.chosen(None, &[value]));
         }

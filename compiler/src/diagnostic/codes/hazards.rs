@@ -67,4 +67,36 @@ codes! {
     /// %four = memref.load(%input, %one) : !arith.vec4xf32
     /// ```
     MISALIGNED_ACCESS "misaligned-access" Warning;
+
+    /// A kernel needs more shared memory, local memory, parameters or threads in a block than a target has.
+    ///
+    /// ```choir
+    /// %tile = memref.alloc() : !memref<16384,arith.f32,shared>
+    /// ```
+    ///
+    /// PTX allows 48 KiB of static shared memory, and more as dynamic shared memory. Metal allows 32 KiB in all, and 31
+    /// parameters. A block has at most 1024 threads. To hear only of your own targets, list them as `targets` in
+    /// `choir.toml`.
+    TARGET_LIMIT "target-limit" Warning;
+
+    /// Lanes of one warp access different words in the same bank of shared memory, and so take turns. There are 32
+    /// banks, each holding every 32nd word of four bytes. The degree is the number of turns.
+    ///
+    /// ```choir
+    /// %row_start = arith.mul(%thread, %thirty_two) : !arith.index
+    /// %first = memref.load(%tile, %row_start) : !arith.f32
+    /// ```
+    ///
+    /// Pad each row by one element, or let neighbouring lanes take neighbouring elements.
+    BANK_CONFLICT "bank-conflict" Info;
+
+    /// Neighbouring threads access a buffer at elements that lie apart, so a warp moves more bytes than it uses.
+    ///
+    /// ```choir
+    /// %row_start = arith.mul(%thread, %width) : !arith.index
+    /// %first = memref.load(%matrix, %row_start) : !arith.f32
+    /// ```
+    ///
+    /// Let the index grow by one with the thread's x, use a vector access, or go through a tile in shared memory.
+    UNCOALESCED_ACCESS "uncoalesced-access" Info;
 }
