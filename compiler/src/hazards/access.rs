@@ -67,25 +67,32 @@ impl<'a> Access<'a> {
 
     /// Whether a trial could learn something from it.
     #[inline]
-    pub(super) fn is_doubtful(&self, variance: &Variance) -> bool {
+    pub(super) fn is_doubtful(&self, function: &Function, variance: &Variance) -> bool {
         let index = variance.fact(self.index);
-        !self.ty.space.is_global()
-            || index.closed && index.constant.is_none() && (index.descends || self.ty.size.is_some() || self.width > 1)
+        match index.constant {
+            _ if !self.ty.space.is_global() => true,
+            Some(bits) => !self.is_valid(function.values.scalar(self.index), bits),
+            None => index.closed && (index.descends || self.ty.size.is_some() || self.width > 1),
+        }
     }
 
-    pub(super) fn is_outside(&self, index: i128) -> bool {
+    pub(super) fn is_valid(&self, ty: Scalar, index: u64) -> bool {
+        !self.is_outside(eval::to_int(ty, index)) && !self.is_misaligned(index)
+    }
+
+    fn is_outside(&self, index: i128) -> bool {
         index < 0 || self.ty.size.map_or(WRAPPED.contains(&index), |size| index + i128::from(self.width) > size.into())
     }
 
-    pub(super) fn is_misaligned(&self, index: i128) -> bool {
-        index & i128::from(self.width - 1) != 0
+    pub(super) fn is_misaligned(&self, index: u64) -> bool {
+        index & (self.width - 1) != 0
     }
 
     /// The fault of `who` at this index, if there is one.
     pub(super) fn fault(&self, function: &Function, bits: u64, who: impl FnOnce() -> String) -> Option<Diagnostic> {
         let index = eval::to_int(function.values.scalar(self.index), bits);
         let (outside, name) = (self.is_outside(index), function.values.name(self.memref));
-        if !outside && !self.is_misaligned(index) {
+        if !outside && !self.is_misaligned(bits) {
             return None;
         }
         let run = if self.width > 1 { format!("{} elements from ", self.width) } else { String::new() };
@@ -137,7 +144,7 @@ impl Meeting {
 
 /// The scalar operand that can make an arith op fault.
 #[inline]
-pub(super) fn risky_operand(function: &Function, op: &Op) -> Option<Value> {
+fn risky_operand(function: &Function, op: &Op) -> Option<Value> {
     let scalar = |value: Value| function.values.ty(value).as_scalar();
     let is_int = || scalar(op.result()).is_some_and(Scalar::is_int);
     match op.kind {
@@ -145,6 +152,15 @@ pub(super) fn risky_operand(function: &Function, op: &Op) -> Option<Value> {
         OpKind::Cast if is_int() && scalar(op.operands[0])?.is_float() => Some(op.operands[0]),
         _ => None,
     }
+}
+
+/// The risky operand of an op, if a trial could show it to fault.
+#[inline]
+pub(super) fn doubtful_operand(function: &Function, variance: &Variance, op: &Op) -> Option<Value> {
+    risky_operand(function, op).filter(|&operand| match variance.fact(operand).constant {
+        Some(bits) => arithmetic_fault(function, op, variance.fact(op.operands[0]).constant, bits).is_some(),
+        None => variance.fact(operand).closed,
+    })
 }
 
 /// The fault of an op whose risky operand holds `bits`. `first` is its first operand, if that is known.

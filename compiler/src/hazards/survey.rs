@@ -1,6 +1,6 @@
 //! One pass over a function, which reports what constants and strides show and notes what needs a trial.
 
-use super::access::{Access, Meeting, Touch, arithmetic_fault, describe_fault, risky_operand};
+use super::access::{Access, Meeting, Touch, arithmetic_fault, describe_fault, doubtful_operand};
 use super::variance::{Spread, Stride, Variance};
 use crate::diagnostic::{Diagnostic, codes};
 use crate::ir::{Function, FunctionKind, Key, Op, OpKind, Predicate, Region, Value, eval};
@@ -38,7 +38,7 @@ pub(super) fn survey(
         singling: Vec::new(),
     };
     for (position, op) in function.region().ops.iter().enumerate() {
-        let goes_on = surveyor.op(op, Context { control: Spread::Uniform, singled_out: false });
+        let goes_on = surveyor.op(op, Context { control: Spread::Uniform, conditional: false, singled_out: false });
         if surveyor.exits > Spread::Uniform {
             surveyor.found.first_exit.get_or_insert(position);
         }
@@ -59,12 +59,14 @@ struct Has {
     warp_op: bool,
     fence: bool,
     atomic: bool,
+    exit: bool,
 }
 
 #[derive(Clone, Copy)]
 struct Context {
     /// Of the conditions around the op.
     control: Spread,
+    conditional: bool,
     /// Under a test such as `lane == 0`, which leaves no neighbours to coalesce with.
     singled_out: bool,
 }
@@ -100,6 +102,7 @@ impl Surveyor<'_> {
             OpKind::Constant | OpKind::Add | OpKind::Sub | OpKind::Mul | OpKind::Yield => {}
             OpKind::If | OpKind::For | OpKind::While => return self.control(op, context),
             OpKind::Return => {
+                self.has.exit = true;
                 self.exits = self.exits.max(context.control);
                 return false;
             }
@@ -121,8 +124,8 @@ impl Surveyor<'_> {
                 if let Some(meeting) = Meeting::of(op, kind) {
                     self.meeting(meeting, context.control);
                 }
-                if let Some(operand) = risky_operand(self.function, op) {
-                    self.arithmetic(op, operand);
+                if let Some(operand) = doubtful_operand(self.function, self.variance, op) {
+                    self.arithmetic(op, operand, context);
                 }
             }
         }
@@ -143,7 +146,7 @@ impl Surveyor<'_> {
     fn control(&mut self, op: &Op, outer: Context) -> bool {
         let decider = self.variance.decider(op);
         let spread = decider.map_or(Spread::Uniform, |decider| self.variance.spread(decider));
-        let inner = Context { control: outer.control.max(spread), ..outer };
+        let inner = Context { control: outer.control.max(spread), conditional: true, ..outer };
         let decided = decider.and_then(|decider| self.constant(decider));
         match op.kind {
             OpKind::If => {
@@ -177,12 +180,17 @@ impl Surveyor<'_> {
         };
     }
 
-    fn arithmetic(&mut self, op: &Op, operand: Value) {
-        let Some(bits) = self.constant(operand) else {
-            self.found.doubts_memory |= self.variance.fact(operand).closed;
-            return;
-        };
-        if let Some(fault) = arithmetic_fault(self.function, op, self.constant(op.operands[0]), bits) {
+    /// The constant at which an op faults, if that needs no witness. In a kernel's branches the trial must find one.
+    fn proven(&self, operand: Value, context: Context) -> Option<u64> {
+        let is_reached = !context.conditional && !self.has.exit;
+        self.constant(operand).filter(|_| is_reached || self.function.kind != FunctionKind::Kernel)
+    }
+
+    fn arithmetic(&mut self, op: &Op, operand: Value, context: Context) {
+        self.found.doubts_memory = true;
+        if let Some(bits) = self.proven(operand, context)
+            && let Some(fault) = arithmetic_fault(self.function, op, self.constant(op.operands[0]), bits)
+        {
             self.out.push(describe_fault(self.function, op, fault, bits, "this"));
         }
     }
@@ -198,9 +206,9 @@ impl Surveyor<'_> {
     #[inline]
     fn access(&mut self, access: &Access, context: Context) {
         self.has.atomic |= access.touch == Touch::Atomic;
-        self.found.doubts_memory |= access.is_doubtful(self.variance);
+        self.found.doubts_memory |= access.is_doubtful(self.function, self.variance);
         let index = self.variance.fact(access.index);
-        if let Some(bits) = index.constant {
+        if let Some(bits) = self.proven(access.index, context) {
             self.out.extend(access.fault(self.function, bits, || "this".to_owned()));
         }
         let scatters = match index.stride {

@@ -100,6 +100,8 @@ fn arithmetic() {
     quiet("32", "q = shl 1 t; r = div t n; m = sub n 1; s = div t m; f = div v 0; i = cast v u8");
     quiet("64", "c = ne t 0; if c; q = div n t; end");
     quiet("", "q = shl 1 t");
+    warns("64", "c = eq t n; if c; q = div t 0 ! arithmetic-fault; end");
+    quiet("64", "c = gt t 64; if c; q = div t 0; end");
 }
 
 #[test]

@@ -227,7 +227,9 @@ pub(crate) fn reproduce(source: &Source, block: &str, warning: &Diagnostic) {
         let is_at_op = |fault: &Diagnostic| {
             fault.span == warning.span || fault.related.iter().any(|(span, _)| *span == warning.span)
         };
-        if met.iter().any(|fault| fault.code == warning.code && is_at_op(fault)) {
+        // The sanitizer looks no further at a cell that is being copied, so there it calls a race a pending copy.
+        let is_alike = |code| code == warning.code || (code, warning.code) == (codes::PENDING_COPY, codes::SHARED_RACE);
+        if met.iter().any(|fault| is_alike(fault.code) && is_at_op(fault)) {
             return;
         }
     }

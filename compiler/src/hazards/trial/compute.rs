@@ -4,7 +4,7 @@ use super::Trial;
 use super::lanes::{Basis, Datum, Mask, Row, WARP};
 use super::plan::Step;
 use crate::diagnostic::codes::ARITHMETIC_FAULT;
-use crate::hazards::access::{arithmetic_fault, describe_fault, risky_operand};
+use crate::hazards::access::{arithmetic_fault, describe_fault, doubtful_operand};
 use crate::hazards::variance::evaluate;
 use crate::ir::{FunctionKind, Key, Op, OpKind, Predicate, Scalar, eval};
 
@@ -27,7 +27,7 @@ impl Trial<'_, '_> {
     }
 
     fn judge_arithmetic(&mut self, op: &Op, mask: &Mask) {
-        let Some(operand) = risky_operand(self.function, op) else { return };
+        let Some(operand) = doubtful_operand(self.function, self.variance, op) else { return };
         let Datum { row, basis } = self.datum(operand).clone();
         if !row.is_known() || !basis.is_certain(self.way()) || !self.is_news(ARITHMETIC_FAULT, op) {
             return;

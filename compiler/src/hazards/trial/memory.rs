@@ -43,8 +43,8 @@ impl<'a> Trial<'a, '_> {
         let (ty, values) = (self.function.values.scalar(access.index), index.row.values());
         self.spend(values.len() / 4);
         let (largest, all_bits) = values.iter().fold((0, 0), |(largest, all), &bits| (bits.max(largest), all | bits));
-        let is_valid = |bits| !access.is_outside(eval::to_int(ty, bits)) && !access.is_misaligned(bits.into());
-        if is_valid(largest) && !access.is_misaligned(all_bits.into()) {
+        let is_valid = |bits| access.is_valid(ty, bits);
+        if is_valid(largest) && !access.is_misaligned(all_bits) {
             return *mask;
         }
         self.spend(values.len());
@@ -95,6 +95,7 @@ impl<'a> Trial<'a, '_> {
             && !self.shadow.stores[array.store].is_muddled;
         if access.uses_contents()
             && is_untouched
+            && index.row.is_known()
             && let Some(thread) = mask.threads().next()
         {
             let element = is_followed.then(|| index.row.at(thread));
@@ -103,7 +104,9 @@ impl<'a> Trial<'a, '_> {
         if !is_followed {
             if writes {
                 self.shadow.lose_track_of(bit);
-                self.judge_common_write(access, &mask);
+                if !self.shadow.stores[array.store].is_muddled {
+                    self.judge_common_write(access, &mask);
+                }
             }
             return None;
         }

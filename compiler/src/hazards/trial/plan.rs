@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use rustc_hash::FxHashMap;
 
-use crate::hazards::access::{Access, Meeting, Touch, risky_operand};
+use crate::hazards::access::{Access, Meeting, Touch, doubtful_operand};
 use crate::hazards::survey::Survey;
 use crate::hazards::{Spread, Variance};
 use crate::ir::{Function, Key, Op, OpKind, Region, Space, Value};
@@ -213,11 +213,7 @@ impl<'a> Planner<'a, '_> {
                 return (!only_computes).then_some((Action::Skip, Effects::ANYTHING));
             }
             _ => {
-                let is_doubtful = |&operand: &Value| {
-                    let fact = self.variance.fact(operand);
-                    fact.closed && fact.constant.is_none()
-                };
-                let risky = risky_operand(self.function, op).filter(is_doubtful);
+                let risky = doubtful_operand(self.function, self.variance, op);
                 if !wanted && risky.is_none() {
                     return None;
                 }
@@ -231,7 +227,7 @@ impl<'a> Planner<'a, '_> {
         let mut effects = Effects::default();
         for (access, array) in &accesses {
             let stores = array.map_or(!0, |array| store_bit(array.store));
-            let is_doubtful = access.is_doubtful(self.variance);
+            let is_doubtful = access.is_doubtful(self.function, self.variance);
             effects.watched |= is_doubtful;
             if is_doubtful || wanted {
                 self.need(&[access.index]);

@@ -52,7 +52,7 @@ impl<'a> Trial<'a, '_> {
             format!("`{}` = {}", values.name(args[position]), eval::display(ty, self.guess.argument(ty)))
         };
         let mut assumed: Vec<String> = basis.arguments().map(argument).collect();
-        if basis.has(Basis::GRID) && self.guess.block_index > 0 {
+        if self.guess.block_index > 0 {
             assumed.push(format!("block index {}", self.guess.block_index));
         }
         if basis.has(Basis::SHAPE) && self.shape.is_made_up {
@@ -92,7 +92,7 @@ impl<'a> Trial<'a, '_> {
             let what = index.map_or_else(whole, |index| self.element(access, index));
             let message =
                 format!("{} {} {what} before anything is written to it", self.thread(thread), access.touch.verb());
-            self.report(UNINITIALIZED_READ.at(access.op.span, message), self.way());
+            self.report(UNINITIALIZED_READ.at(access.op.span, message), self.way() | self.datum(access.index).basis);
         }
     }
 
@@ -115,7 +115,7 @@ impl<'a> Trial<'a, '_> {
             } else {
                 "a wait covers only copies that `gpu.cp_async_commit` has put in a group"
             });
-        self.report(found, self.way() | event.basis);
+        self.report(found, self.way() | self.datum(access.index).basis | event.basis);
     }
 
     /// `step` is the one that runs now, and makes the `later` access.
