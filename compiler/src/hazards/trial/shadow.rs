@@ -20,7 +20,7 @@ pub(super) struct Mark {
     pub(super) thread: u32,
 }
 
-/// Two reads by different threads are enough: a write cannot be by both.
+/// The last write and what came after it. Two reads by different threads are enough: a write cannot be by both.
 #[derive(Clone, Copy, Default)]
 pub(super) struct History {
     pub(super) write: Mark,
@@ -111,7 +111,7 @@ impl History {
             Touch::Read => &mut self.reads,
             Touch::Atomic => &mut self.atomics,
             Touch::Write | Touch::Copy => {
-                self.write = mark;
+                *self = History { write: mark, ..History::default() };
                 return race;
             }
         };
