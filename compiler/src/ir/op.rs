@@ -47,8 +47,10 @@ pub enum RegionForm {
 }
 
 impl Op {
+    #[inline]
     pub fn new(kind: OpKind, operands: &[Value], results: &[Value], slots: &[u64], span: Span) -> Op {
-        let (operands, results, slots) = (operands.into(), results.into(), slots.into());
+        let (operands, results, slots) =
+            (ValueList::from_slice(operands), ValueList::from_slice(results), Slots::from_slice(slots));
         Op { kind, operands, results, slots, regions: Vec::new(), span, written: None }
     }
 

@@ -21,16 +21,16 @@ pub(super) struct Rest<'a> {
 impl<'a> Lowering<'a> {
     #[inline]
     pub(super) fn read_header(&mut self, node: Node<'a>, header: &mut Header, rest: &mut Rest<'a>) {
-        let mut name = None;
-        let mut operands: SmallVec<[Token<'a>; 4]> = SmallVec::new();
-        let (mut error, first_diagnostic) = (None, self.unit.diagnostics.len());
+        let error = if self.has_syntax_errors { node.nodes(K::Error).next() } else { None };
+        let (mut name, first_diagnostic) = ("", self.unit.diagnostics.len());
+        (header.broken, header.name) = (error.is_some(), TextRange::empty(node.range().start()));
         for element in node.elements() {
             match element {
                 Element::Token(token) => match token.kind {
                     K::Newline | K::Comment => continue,
-                    K::Value if name.is_none() => rest.results.push(token),
-                    K::Value => operands.push(token),
-                    K::OpName => name = Some(token),
+                    K::Value if name.is_empty() => rest.results.push(token),
+                    K::Value => self.resolve(token, header.broken, &mut header.operands),
+                    K::OpName => (name, header.name) = (token.text, token.range),
                     K::Label => rest.successors.push(token),
                     K::Type => header.results.push(Typed { ty: self.ty(token), range: token.range }),
                     _ => {}
@@ -42,28 +42,19 @@ impl<'a> Lowering<'a> {
                     }
                     K::Properties => self.read_property(child, header),
                     K::Dict => self.read_dictionary(child, header),
-                    _ => error = Some(child),
+                    _ => {}
                 },
             }
             header.end = element.range().end();
         }
-        header.broken = error.is_some();
-        if header.broken {
+        header.kind = OpKind::from_name(name).unwrap_or(OpKind::Unknown);
+        if let Some(error) = error {
             // A half-typed line has one error, and the parser has reported it.
             self.unit.diagnostics.truncate(first_diagnostic);
-        }
-        for token in operands {
-            header.operands.push(self.resolve(token, header.broken));
-        }
-        header.name = name.map_or(TextRange::empty(node.range().start()), |name| name.range);
-        header.kind = name.and_then(|name| OpKind::from_name(name.text)).unwrap_or(OpKind::Unknown);
-        match (error, name) {
-            (Some(error), _) => {
-                self.salvage(error);
-                name.into_iter().for_each(|name| self.excuse(name.text));
-            }
-            (None, Some(name)) if header.kind == OpKind::Unknown => self.unknown_op(name, header),
-            _ => {}
+            self.salvage(error);
+            self.excuse(name);
+        } else if header.kind == OpKind::Unknown {
+            self.unknown_op(Token { kind: K::OpName, text: name, range: header.name }, header);
         }
     }
 

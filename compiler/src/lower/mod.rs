@@ -4,6 +4,7 @@
 mod attribute;
 mod function;
 mod header;
+mod latest;
 mod names;
 mod op;
 mod region;
@@ -37,6 +38,7 @@ struct Lowering<'a> {
     parsed_types: FxHashMap<&'a str, Type>,
     /// Whether an op may have successors, which few files do.
     has_arrow: bool,
+    has_syntax_errors: bool,
 }
 
 /// What a block lies in.
@@ -62,6 +64,7 @@ pub(crate) fn lower(text: &str, parse: &Parse, part: Part, item: ItemId) -> Unit
         other_modules: 0,
         has_main_module: within_module,
         parsed_types: FxHashMap::default(),
+        has_syntax_errors: !parse.errors.is_empty(),
         has_arrow: memchr::memmem::find(text.as_bytes(), b"->").is_some(),
     };
     if parse.too_deep {
@@ -94,7 +97,7 @@ impl<'a> Lowering<'a> {
         for element in parse.view().elements() {
             let Element::Node(node) = element else { continue };
             let scope = self.names.open();
-            ops.push(self.op(node, parent).0);
+            self.op(node, parent, &mut ops);
             // Each top-level op has its own names.
             if parent == Parent::Root {
                 self.close_scope(scope, node.range());

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use choir_syntax::view::{Node, Token};
 use choir_syntax::{SyntaxKind, TextRange, TextSize};
 use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
 
+use super::latest::{Latest, Spelling};
 use super::{Definition, Lowering, Use};
 use crate::diagnostic::{closest, codes, excerpt};
 use crate::ir::{Name, Type, Value};
@@ -13,21 +15,6 @@ use crate::verify::Operand;
 
 /// How many of the latest values "did you mean" considers, and for how many errors of an item.
 const SUGGESTION_WINDOW: usize = 200;
-
-/// `%007` and `%7` are one name.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Spelling<'a> {
-    Number(u64),
-    Word(&'a str),
-}
-
-impl<'a> Spelling<'a> {
-    #[inline]
-    fn of(token: &'a str) -> Self {
-        let name = token.strip_prefix('%').unwrap_or(token);
-        name.parse().map_or(Spelling::Word(name), Spelling::Number)
-    }
-}
 
 /// What resolution knows of a definition.
 struct State<'a> {
@@ -42,7 +29,7 @@ struct State<'a> {
 
 #[derive(Default)]
 pub(super) struct Names<'a> {
-    latest: FxHashMap<Spelling<'a>, u32>,
+    latest: Latest<'a>,
     /// Parallel to the unit's definitions.
     states: Vec<State<'a>>,
     visible: Vec<u32>,
@@ -58,7 +45,7 @@ pub(super) struct Names<'a> {
 
 impl<'a> Names<'a> {
     pub(super) fn with_capacity(values: usize) -> Self {
-        let latest = FxHashMap::with_capacity_and_hasher(values, Default::default());
+        let latest = Latest::with_capacity(values);
         Names { latest, states: Vec::with_capacity(values), visible: Vec::with_capacity(values), ..Names::default() }
     }
 
@@ -67,7 +54,7 @@ impl<'a> Names<'a> {
     }
 
     pub(super) fn forget_all(&mut self) {
-        self.latest = FxHashMap::default();
+        self.latest = Latest::default();
     }
 
     /// Notes that the latest definition is of a constant.
@@ -93,7 +80,7 @@ impl<'a> Lowering<'a> {
     }
 
     /// A value that no later op can name.
-    #[inline]
+    #[inline(always)]
     pub(super) fn declare(&mut self, token: Token<'a>, ty: Type, visible_from: TextSize) -> Value {
         let spelling = Spelling::of(token.text);
         let name = match spelling {
@@ -107,7 +94,7 @@ impl<'a> Lowering<'a> {
         value
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn define(&mut self, token: Token<'a>, ty: Type, visible_from: TextSize) -> Value {
         let index = self.unit.definitions.len();
         let value = self.declare(token, ty, visible_from);
@@ -151,19 +138,19 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    #[inline]
-    pub(super) fn resolve(&mut self, token: Token<'a>, quiet: bool) -> Operand {
+    #[inline(always)]
+    pub(super) fn resolve(&mut self, token: Token<'a>, quiet: bool, operands: &mut SmallVec<[Operand; 4]>) {
         let spelling = Spelling::of(token.text);
-        let found = self.names.latest.get(&spelling).copied();
+        let found = self.names.latest.get(spelling);
         if let Some(index) = found {
             let (state, definition) = (&self.names.states[index as usize], &self.unit.definitions[index as usize]);
             if state.open && state.island == self.names.island {
                 self.unit.uses.push(Use { range: token.range, definition: index });
                 let (value, defined) = (definition.value, definition.range);
-                return Operand { value, range: token.range, defined, constant: state.constant };
+                return operands.push(Operand { value, range: token.range, defined, constant: state.constant });
             }
         }
-        self.unresolved(token, spelling, found, quiet)
+        operands.push(self.unresolved(token, spelling, found, quiet));
     }
 
     #[cold]
@@ -208,7 +195,7 @@ impl<'a> Lowering<'a> {
     pub(super) fn salvage(&mut self, error: Node<'a>) {
         error.walk_tokens(&mut |_, token| {
             if token.kind == SyntaxKind::Value {
-                self.resolve(token, true);
+                self.resolve(token, true, &mut SmallVec::new());
             }
             if !token.kind.is_trivia() {
                 self.excuse(token.text);

@@ -9,7 +9,7 @@ use super::header::Rest;
 use super::region::label_number;
 use super::{Lowering, Parent};
 use crate::diagnostic::{codes, counted, excerpt};
-use crate::ir::{Op, OpKind, Region, Slots, Type, ValueList};
+use crate::ir::{Op, OpKind, Slots, Type};
 use crate::verify::{Ending, Header, Site};
 
 /// What the verifier made of a header.
@@ -17,44 +17,43 @@ struct Verdict {
     /// Whether it has no mistake.
     sound: bool,
     results_trusted: bool,
-    slots: Slots,
     ending: Ending,
 }
 
 impl<'a> Lowering<'a> {
-    /// Also tells how the op would end a block. Its steps are functions of their own to keep this recursive frame small.
-    pub(super) fn op(&mut self, node: Node<'a>, parent: Parent) -> (Op, Ending) {
+    /// Appends the op, and tells how it would end a block. Its steps are apart to keep this recursive frame small.
+    pub(super) fn op(&mut self, node: Node<'a>, parent: Parent, ops: &mut Vec<Op>) -> Ending {
         let (mut header, mut rest) = (Header::default(), Rest::default());
         self.read_header(node, &mut header, &mut rest);
-        let mut verdict = self.judge(&mut header, &rest, parent);
-        let mut regions = Vec::new();
+        let op = ops.push_mut(Op::new(OpKind::Unknown, &[], &[], &[], self.span(header.name)));
+        let verdict = self.judge(&mut header, &rest, parent, &mut op.slots);
         if header.kind == OpKind::Func {
             let index = self.function(node, &mut header, &rest, parent, verdict.sound);
-            verdict.slots = Slots::from_slice(&[index.into()]);
+            op.slots = Slots::from_slice(&[index.into()]);
         } else if verdict.sound && rest.regions.is_empty() {
-            self.note(&header, &mut verdict.slots);
+            self.note(&header, &mut op.slots);
         } else {
             self.note_unreadable(node, &header);
-            regions = self.regions(&mut header, &rest, parent, verdict.sound);
+            op.regions = self.regions(&mut header, &rest, parent, verdict.sound);
         }
         if parent == Parent::Op(OpKind::Module, 0) && self.part != Part::Whole {
             // Other items could name its results.
             let has_results = !rest.results.is_empty() && header.kind != OpKind::Func;
             self.unit.summary.needs_whole_file |= has_results && !header.broken;
         }
-        self.finish(node, &mut header, &rest, verdict, regions)
+        self.finish(node, &mut header, &rest, &verdict, op);
+        verdict.ending
     }
 
     #[inline]
-    fn judge(&mut self, header: &mut Header, rest: &Rest<'a>, parent: Parent) -> Verdict {
+    fn judge(&mut self, header: &mut Header, rest: &Rest<'a>, parent: Parent, slots: &mut Slots) -> Verdict {
         let errors_before = self.unit.diagnostics.len();
-        let mut slots = Slots::new();
         let mut sound = !header.broken && self.results_are_named(header, rest);
         let mut results_trusted = sound;
         if sound {
             let site = Site { header, values: &self.frame.function.values, text: self.text, item: self.item };
             let regions = rest.regions.len();
-            results_trusted = site.check(self.frame.function.kind, regions, &mut slots, &mut self.unit.diagnostics);
+            results_trusted = site.check(self.frame.function.kind, regions, slots, &mut self.unit.diagnostics);
             sound = self.unit.diagnostics.len() == errors_before;
         }
         if !rest.successors.is_empty() && !header.broken {
@@ -65,33 +64,31 @@ impl<'a> Lowering<'a> {
             kind if kind.is_terminator() => self.terminator(header, parent, sound),
             _ => Ending::Open,
         };
-        Verdict { sound, results_trusted, slots, ending }
+        Verdict { sound, results_trusted, ending }
     }
 
     #[inline]
-    fn finish(
-        &mut self,
-        node: Node<'a>,
-        header: &mut Header,
-        rest: &Rest<'a>,
-        verdict: Verdict,
-        regions: Vec<Region>,
-    ) -> (Op, Ending) {
-        let Verdict { sound, results_trusted, slots, ending } = verdict;
-        let results = self.results(node, header, rest, results_trusted);
-        if sound && header.kind == OpKind::Constant {
-            self.names.set_constant(slots[0]);
+    fn finish(&mut self, node: Node<'a>, header: &mut Header, rest: &Rest<'a>, verdict: &Verdict, op: &mut Op) {
+        for operand in &header.operands {
+            op.operands.push(operand.value);
         }
-        let op = Op {
-            kind: if sound || header.kind == OpKind::Func { header.kind } else { OpKind::Unknown },
-            operands: header.operands.iter().map(|operand| operand.value).collect(),
-            results,
-            slots,
-            regions,
-            span: self.span(header.name),
-            written: (!header.written.is_empty()).then(|| Arc::new(std::mem::take(&mut header.written))),
-        };
-        (op, ending)
+        for (n, &token) in rest.results.iter().enumerate() {
+            let written = header.results.get(n).filter(|_| verdict.results_trusted);
+            let ty = written.map_or(Type::Error, |result| result.ty.clone());
+            op.results.push(match header.kind {
+                OpKind::Func => self.declare(token, ty, node.range().end()),
+                _ => self.define(token, ty, node.range().end()),
+            });
+        }
+        if verdict.sound && header.kind == OpKind::Constant {
+            self.names.set_constant(op.bits());
+        }
+        if verdict.sound || header.kind == OpKind::Func {
+            op.kind = header.kind;
+        }
+        if !header.written.is_empty() {
+            op.written = Some(Arc::new(std::mem::take(&mut header.written)));
+        }
     }
 
     fn results_are_named(&mut self, header: &Header, rest: &Rest<'a>) -> bool {
@@ -106,20 +103,6 @@ impl<'a> Lowering<'a> {
             self.report(site.offer_result_types(found, rest.results.len()));
         }
         rest.results.len() == header.results.len()
-    }
-
-    #[inline]
-    fn results(&mut self, node: Node<'a>, header: &mut Header, rest: &Rest<'a>, trusted: bool) -> ValueList {
-        let mut results = ValueList::new();
-        for (n, &token) in rest.results.iter().enumerate() {
-            let written = header.results.get_mut(n).filter(|_| trusted);
-            let ty = written.map_or(Type::Error, |result| std::mem::replace(&mut result.ty, Type::Error));
-            results.push(match header.kind {
-                OpKind::Func => self.declare(token, ty, node.range().end()),
-                _ => self.define(token, ty, node.range().end()),
-            });
-        }
-        results
     }
 
     pub(super) fn site<'s>(&'s self, header: &'s Header) -> Site<'s> {

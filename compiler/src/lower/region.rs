@@ -104,7 +104,8 @@ impl<'a> Lowering<'a> {
     fn block_ops(&mut self, node: Node<'a>, parent: Parent, ops: &mut Vec<Op>, facts: &mut BlockFacts) {
         ops.reserve_exact(node.nodes(K::Op).count());
         for child in node.nodes(K::Op) {
-            let (op, ending) = self.op(child, parent);
+            let ending = self.op(child, parent, ops);
+            let op = &ops[ops.len() - 1];
             if let Ending::Yields(terminator, _) | Ending::Returns(terminator) = facts.ending
                 && !op.span.range.is_empty()
             {
@@ -115,7 +116,6 @@ impl<'a> Lowering<'a> {
                 facts.ending = ending;
             }
             (facts.last_op, facts.end) = (Some(child.range().start()), child.range().end());
-            ops.push(op);
         }
     }
 }

@@ -101,7 +101,9 @@ impl Site<'_> {
         if !def.admits.allows(within) {
             out.push(crate::link::misplaced_op(self.span(self.header.name), self.header.kind, within));
         }
-        out.extend(self.region_count(regions).err().map(|found| *found));
+        if let Err(found) = self.region_count(regions) {
+            out.push(*found);
+        }
         self.decode_attributes(slots, out);
         let only_types_left = out.len() == before;
         let typed = self.counts().and_then(|()| self.types());
@@ -130,6 +132,10 @@ impl Site<'_> {
     #[inline]
     fn counts(&self) -> Checked {
         let (header, def) = (self.header, self.header.kind.def());
+        // Every slot can take one value.
+        if (header.operands.len(), header.results.len()) == (def.operands.len(), def.results.len()) {
+            return Ok(());
+        }
         let bounds = |slots: &[crate::dialect::Slot]| {
             slots.iter().fold((0, 0usize), |(least, most), slot| {
                 (least + slot.count.least, most.saturating_add(slot.count.most))

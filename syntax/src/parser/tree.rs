@@ -6,7 +6,8 @@ use rowan::{GreenNode, GreenToken, NodeOrToken};
 
 use crate::SyntaxKind;
 
-const CACHE_BITS: u32 = 11;
+/// The cache has this many bits of slots for values, and as many for the rest, which values would otherwise crowd out.
+const CACHE_BITS: u32 = 8;
 /// Up to this length, a token's [`Key`] is all of its text.
 const SHORT: usize = 16;
 const LONGEST_CACHED: usize = 128;
@@ -16,7 +17,7 @@ const LONGEST_CACHED: usize = 128;
 struct Key(u64, u64, u32);
 
 /// Direct-mapped, so that its size is bounded. Each thread has its own, so reference counts are not contended.
-type Cache = [Option<(Key, GreenToken)>; 1 << CACHE_BITS];
+type Cache = [Option<(Key, GreenToken)>; 2 << CACHE_BITS];
 
 pub(super) struct TreeBuilder<'a> {
     text: &'a str,
@@ -29,7 +30,7 @@ pub(super) struct TreeBuilder<'a> {
 
 pub(super) fn with_builder<T>(text: &str, coarse: bool, build: impl FnOnce(TreeBuilder<'_>) -> T) -> T {
     thread_local! {
-        static RECENT: RefCell<Box<Cache>> = RefCell::new(Box::new([const { None }; 1 << CACHE_BITS]));
+        static RECENT: RefCell<Box<Cache>> = RefCell::new(Box::new([const { None }; 2 << CACHE_BITS]));
     }
     RECENT.with_borrow_mut(|recent| {
         build(TreeBuilder { text, coarse, built: 0, children: Vec::with_capacity(256), recent })
@@ -103,6 +104,7 @@ impl Key {
     #[inline(always)]
     fn slot(self) -> usize {
         let mixed = self.0 ^ self.1.rotate_left(23) ^ u64::from(self.2) << 40;
-        (mixed.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - CACHE_BITS)) as usize
+        let half = usize::from(self.2 as u8 == SyntaxKind::Value as u8) << CACHE_BITS;
+        half | (mixed.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - CACHE_BITS)) as usize
     }
 }

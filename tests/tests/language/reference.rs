@@ -54,6 +54,7 @@ fn the_tutorial_does_what_it_says() {
     assert!(printed.contains("[63.0, 62.0, 61.0,"), "{printed}");
     choir_tests::ptxas::assemble(&std::fs::read_to_string(folder.path().join("choir-out/reverse.ptx")).unwrap());
     assert!(run("choir run reverse.choir --grid 3 --arg iota:128").stderr.contains("out-of-bounds"));
-    std::fs::write(path, kernel.lines().filter(|line| !line.contains("barrier")).collect::<Vec<_>>().join("\n")).unwrap();
+    std::fs::write(path, kernel.lines().filter(|line| !line.contains("barrier")).collect::<Vec<_>>().join("\n"))
+        .unwrap();
     assert!(run("choir check").stderr.contains("warning[shared-race]"));
 }
