@@ -3,8 +3,8 @@
 use choir_compiler::Analysis;
 use choir_compiler::dialect::Effect;
 use choir_compiler::ir::OpKind;
-use choir_syntax::SyntaxKind as K;
 use choir_syntax::view::{Element, Node, Token};
+use choir_syntax::{SyntaxKind as K, TextSize};
 
 use super::cursor::walk_within;
 use super::{Range, in_file, in_item};
@@ -36,9 +36,22 @@ pub(crate) struct Highlight {
 pub(crate) fn highlight(analysis: &Analysis, range: Range, mut visit: impl FnMut(Highlight)) {
     for item in analysis.items_in(range.clone()) {
         analysis.unwind_if_cancelled();
+        let mut results_end = TextSize::new(0);
         walk_within(analysis.syntax(item.id).view(), in_item(item, &range), &mut |parent, element| {
-            let Element::Token(token) = element else { return };
-            let Some((class, is_definition)) = classify(parent, token) else { return };
+            let token = match element {
+                Element::Token(token) => token,
+                Element::Node(op) if op.kind() == K::Op => {
+                    results_end = op.tokens(K::OpName).next().map_or(op.range(), |name| name.range).end();
+                    return;
+                }
+                Element::Node(_) => return,
+            };
+            let Some(class) = classify(parent, token) else { return };
+            let is_definition = match (token.kind, parent.kind()) {
+                (K::Value, K::Op) => token.range.end() <= results_end,
+                (K::Value, K::Block) => true,
+                (kind, _) => kind == K::String && class == Class::Function,
+            };
             let mut range = in_file(item, token.range);
             if let Some(dot) = token.text.find('.').filter(|_| token.kind == K::OpName && class == Class::Function) {
                 visit(Highlight { range: range.start..range.start + dot + 1, class: Class::Dialect, is_definition });
@@ -49,16 +62,11 @@ pub(crate) fn highlight(analysis: &Analysis, range: Range, mut visit: impl FnMut
     }
 }
 
-fn classify(parent: Node<'_>, token: Token<'_>) -> Option<(Class, bool)> {
-    let class = match token.kind {
-        K::Value => {
-            let is_result =
-                || parent.tokens(K::OpName).next().is_none_or(|name| token.range.end() <= name.range.start());
-            return Some((Class::Value, parent.kind() == K::Block || parent.kind() == K::Op && is_result()));
-        }
-        K::String if parent.tokens(K::AttrName).next().is_some_and(|name| name.text == "#attr<func.sym_name>") => {
-            return Some((Class::Function, true));
-        }
+fn classify(parent: Node<'_>, token: Token<'_>) -> Option<Class> {
+    let names_function = || parent.tokens(K::AttrName).any(|name| name.text == "#attr<func.sym_name>");
+    Some(match token.kind {
+        K::Value => Class::Value,
+        K::String if parent.kind() == K::DialectAttr && names_function() => Class::Function,
         K::OpName => match OpKind::from_name(token.text).map(|kind| kind.def().effect) {
             Some(Effect::Nested | Effect::Terminator) => Class::Keyword,
             _ => Class::Function,
@@ -71,6 +79,5 @@ fn classify(parent: Node<'_>, token: Token<'_>) -> Option<(Class, bool)> {
         K::Number => Class::Number,
         K::Comment => Class::Comment,
         _ => return None,
-    };
-    Some((class, false))
+    })
 }

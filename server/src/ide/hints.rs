@@ -1,11 +1,12 @@
-//! Inlay hints: the names of operands, and a constant's value where it is used.
+//! Inlay hints: the names of operands, a constant's value where it is used, live registers, and what a run computed.
 
-use choir_compiler::ir::{Name, OpKind};
+use choir_compiler::ir::{FunctionKind, Name, OpKind};
 use choir_compiler::{Analysis, FunctionId, ItemInfo, Span};
 use choir_syntax::view::{Element, Node, Token};
 use choir_syntax::{SyntaxKind as K, lines};
 
 use super::cursor::{self, walk_within};
+use super::output::machine_code;
 use super::{Range, in_file, in_item, meets, span_range};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize, serde::Serialize)]
@@ -42,9 +43,31 @@ pub(crate) fn hints(analysis: &Analysis, range: Range, wanted: Wanted, traced: &
     for (span, value) in traced.iter().filter(|(span, _)| meets(&span_range(analysis, *span), &range)) {
         hints.push(at_line_end(analysis, *span, format!("→ {value}")));
     }
+    if wanted.live_registers {
+        live_registers(analysis, &range, &mut hints);
+    }
     hints.retain(|hint| (range.start..=range.end).contains(&hint.offset));
     hints.sort_by_key(|hint| hint.offset);
     hints
+}
+
+/// A helper function shows those of one kernel that reaches it.
+fn live_registers(analysis: &Analysis, range: &Range, hints: &mut Vec<Hint>) {
+    let functions = analysis.items_in(range.clone()).flat_map(|item| {
+        let extents = analysis.unit(item.id).extents.iter().zip(0..);
+        let shown = extents.filter(move |(extent, _)| meets(&in_file(item, **extent), range));
+        shown.map(move |(extent, index)| (FunctionId { item: item.id, index }, *extent))
+    });
+    for (function, extent) in functions {
+        let kernel = analysis.reached_from(function).filter(|&id| analysis.summary(id).kind == FunctionKind::Kernel);
+        let Some(code) = kernel.and_then(|kernel| machine_code(analysis, kernel).ok()) else { continue };
+        for &(span, live) in &code.live {
+            if span.item == function.item && extent.contains_range(span.range) {
+                let peak = if code.peak.is_some_and(|(at, _)| at == span) { " (peak)" } else { "" };
+                hints.push(at_line_end(analysis, span, format!("{live} live{peak}")));
+            }
+        }
+    }
 }
 
 fn at_line_end(analysis: &Analysis, span: Span, label: String) -> Hint {

@@ -2,17 +2,19 @@
 
 use choir_compiler::diagnostic::{Diagnostic, excerpt};
 use choir_compiler::ir::FunctionKind;
-use choir_compiler::{Analysis, FunctionId, Listing, Program, Target, Unavailable};
+use choir_compiler::{Analysis, FunctionId, Listing, Program, Target, Unavailable, machine};
 
 use super::span_range;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Output {
     Target(Target),
+    Machine,
 }
 
 impl Output {
-    const ALL: [Output; 3] = [Output::Target(Target::Ptx), Output::Target(Target::Msl), Output::Target(Target::Host)];
+    const ALL: [Output; 4] =
+        [Output::Target(Target::Ptx), Output::Target(Target::Msl), Output::Target(Target::Host), Output::Machine];
 
     pub(crate) fn named(word: &str) -> Option<Output> {
         Output::ALL.into_iter().find(|output| output.word() == word)
@@ -25,12 +27,14 @@ impl Output {
     fn applies_to(self, kind: FunctionKind) -> bool {
         match self {
             Output::Target(target) => target.applies_to(kind),
+            Output::Machine => kind == FunctionKind::Kernel,
         }
     }
 
     pub(crate) fn word(self) -> &'static str {
         match self {
             Output::Target(target) => target.word(),
+            Output::Machine => "machine",
         }
     }
 
@@ -38,12 +42,14 @@ impl Output {
         match self {
             Output::Target(Target::Host) => "Host code",
             Output::Target(target) => target.title(),
+            Output::Machine => "Machine code",
         }
     }
 
     pub(crate) fn extension(self) -> &'static str {
         match self {
             Output::Target(target) => target.extension(),
+            Output::Machine => "machine.txt",
         }
     }
 
@@ -53,6 +59,7 @@ impl Output {
             Output::Target(Target::Ptx) => "ptx",
             Output::Target(Target::Msl) => "metal",
             Output::Target(Target::Host) => "choir",
+            Output::Machine => "plaintext",
         }
     }
 }
@@ -80,18 +87,51 @@ pub(crate) fn output(analysis: &Analysis, output: Output, entry: Option<&str>) -
     let (listing, missing) = match output {
         Output::Target(target) => {
             let emitted = analysis.output(target, &entries, analysis.settings().emit);
-            (emitted.listing, emitted.missing)
+            (emitted.listing.unwrap_or_default(), emitted.missing)
         }
+        Output::Machine => machine_listing(analysis, &entries),
     };
     let problem = missing.first().map(|(entry, why)| {
         let others =
             if missing.len() > 1 { format!(" ({} entries are missing)", missing.len()) } else { String::new() };
         why_missing(analysis, *entry, why, output.title()) + &others
     });
-    let listing = listing.unwrap_or_else(Listing::default);
+
     let source_line = |span| analysis.line_and_prefix(span_range(analysis, span).start).0;
     let line_map = listing.lines().map(|(origin, _)| origin.map(source_line)).collect();
     Shown { text: listing.text().to_owned(), line_map, problem }
+}
+
+fn machine_listing(analysis: &Analysis, kernels: &[FunctionId]) -> (Listing, Vec<(FunctionId, Unavailable)>) {
+    let (mut listing, mut missing) = (Listing::default(), Vec::new());
+    for &kernel in kernels {
+        match machine_code(analysis, kernel) {
+            Ok(code) => {
+                if !listing.text().is_empty() {
+                    listing.line(None, "");
+                }
+                listing.append(&code.listing(&|span| analysis.position(span).0));
+            }
+            Err(why) => missing.push((kernel, why)),
+        }
+    }
+    (listing, missing)
+}
+
+pub(super) fn machine_code(analysis: &Analysis, kernel: FunctionId) -> Result<machine::Kernel, Unavailable> {
+    let program = analysis.program_of(kernel).map_err(Clone::clone)?;
+    machine::compile(program, machine::Options::new(analysis.settings())).map_err(Unavailable::Refused)
+}
+
+/// A kernel's registers, shared memory and occupancy in a few words, or why they are not known.
+pub(crate) fn cost(analysis: &Analysis, kernel: &str) -> String {
+    match analysis.entry_named(kernel).map(|kernel| machine_code(analysis, kernel)) {
+        Some(Ok(code)) => code.summary.to_string(),
+        Some(Err(Unavailable::Refused(refusals))) if !refusals.is_empty() => {
+            format!("No estimate: {}", excerpt(&refusals[0].reason))
+        }
+        _ => "No estimate while there are errors".to_owned(),
+    }
 }
 
 /// The program of an entry of one kind, or why there is none.

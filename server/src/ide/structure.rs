@@ -8,6 +8,8 @@ use choir_syntax::{SyntaxKind as K, TextRange, lines};
 use super::cursor::{Cursor, walk_within};
 use super::{Range, in_file, span_range};
 
+const MOST_SELECTIONS: usize = 64;
+
 #[derive(Clone, Debug)]
 pub(crate) struct Outlined {
     pub(crate) name: String,
@@ -110,6 +112,8 @@ pub(crate) fn selections(analysis: &Analysis, offset: usize) -> Vec<Range> {
         let nodes = token.parent_ancestors().filter(|node| node.kind() != K::Root);
         ranges.extend(nodes.map(|node| trimmed(node.text_range())));
     }
+    // The protocol nests them, and JSON parsers refuse great depths.
+    ranges.truncate(MOST_SELECTIONS);
     ranges.push(0..analysis.text_len());
     ranges.dedup();
     ranges

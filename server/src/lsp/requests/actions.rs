@@ -77,9 +77,9 @@ fn quick_fix(view: &View, fix: QuickFix<'_>) -> CodeAction {
 
 /// What a lens does, for editors that show none.
 fn entry_action(view: &View, lens: &Lens) -> Option<CodeAction> {
-    let command = decorations::command(view, lens)?;
+    let command = decorations::command(view, lens.action, &lens.entry)?;
     let title = match lens.action {
-        Action::Show(_) => format!("Show @{} as {}", lens.entry, command.title),
+        Action::Show(_) => format!("Show @{}: {}", lens.entry, command.title),
         _ => format!("{} @{}", command.title, lens.entry),
     };
     Some(CodeAction { command: Some(command), ..action(title, ENTRY) })

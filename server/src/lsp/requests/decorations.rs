@@ -4,8 +4,10 @@ use serde_json::json;
 use tower_lsp::jsonrpc::Result;
 use tower_lsp::lsp_types as lsp;
 
+use super::deferred;
 use crate::ide::hints::{self, Hint};
 use crate::ide::lenses::{self, Action, Lens};
+use crate::ide::output::{self, Output};
 use crate::ide::{Range, highlight};
 use crate::lsp::extensions::{RUN_COMMAND, SHOW_OUTPUT_COMMAND};
 use crate::lsp::view::View;
@@ -59,14 +61,19 @@ pub(in crate::lsp) fn hints(view: &View, range: lsp::Range) -> Option<Vec<lsp::I
 
 pub(in crate::lsp) fn lenses(view: &View) -> Option<Vec<lsp::CodeLens>> {
     let convert = |lens: Lens| {
-        let command = command(view, &lens)?;
-        Some(lsp::CodeLens { range: lens_range(view, lens.range), command: Some(command), data: None })
+        // The machine view's lens shows the kernel's cost, which takes a compilation.
+        let (command, data) = match lens.action {
+            Action::Show(Output::Machine) => (None, deferred(view, &lens.entry)),
+            action => (Some(command(view, action, &lens.entry)?), None),
+        };
+        Some(lsp::CodeLens { range: lens_range(view, lens.range), command, data })
     };
     Some(lenses::lenses(&view.analysis).into_iter().filter_map(convert).collect())
 }
 
-pub(in crate::lsp) fn resolve_lens(_: &View, lens: lsp::CodeLens, _entry: &str) -> Result<lsp::CodeLens> {
-    Ok(lens)
+pub(in crate::lsp) fn resolve_lens(view: &View, lens: lsp::CodeLens, kernel: &str) -> Result<lsp::CodeLens> {
+    let titled = |command| lsp::Command { title: output::cost(&view.analysis, kernel), ..command };
+    Ok(lsp::CodeLens { command: command(view, Action::Show(Output::Machine), kernel).map(titled), ..lens })
 }
 
 /// A lens lies on one line.
@@ -76,13 +83,13 @@ fn lens_range(view: &View, range: Range) -> lsp::Range {
 }
 
 /// `None` for what the client cannot do.
-pub(super) fn command(view: &View, lens: &Lens) -> Option<lsp::Command> {
-    let (title, by_client, by_server, output) = match lens.action {
+pub(super) fn command(view: &View, action: Action, entry: &str) -> Option<lsp::Command> {
+    let (title, by_client, by_server, output) = match action {
         Action::Show(output) => (output.title(), "choir.showOutput", Some(SHOW_OUTPUT_COMMAND), Some(output.word())),
         Action::Run => ("Run", "choir.runKernel", Some(RUN_COMMAND), None),
         Action::Preview => ("Preview", "choir.showPreview", None, None),
     };
     let command = if view.client.has_commands { by_client } else { by_server? };
-    let arguments = [Some(view.uri.as_str()), output, Some(&lens.entry)].into_iter().flatten().map(|it| json!(it));
+    let arguments = [Some(view.uri.as_str()), output, Some(entry)].into_iter().flatten().map(|it| json!(it));
     Some(lsp::Command::new(title.to_owned(), command.to_owned(), Some(arguments.collect())))
 }

@@ -1,1 +1,0 @@
-//! Editor features on marked-up fixtures.

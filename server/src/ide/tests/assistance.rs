@@ -1,0 +1,139 @@
+//! Hover, completion, signature help and inlay hints.
+
+use choir_compiler::ir::OpKind;
+
+use super::*;
+use crate::ide::completion::{Kind, complete};
+use crate::ide::{hints, hover, signature};
+
+fn hovered(body: &str) -> String {
+    let (source, at) = fixture(body);
+    hover::hover(&source, at).unwrap().markdown
+}
+
+#[track_caller]
+fn assert_has(text: &str, parts: &[&str]) {
+    assert!(parts.iter().all(|part| text.contains(part)), "not all of {parts:?} in:\n{text}");
+}
+
+#[test]
+fn an_op_shows_its_own_code_despite_errors_elsewhere() {
+    let text = hovered("%s = arith.m$0ul(%v, %v) : !arith.f32\nmemref.store(%s, %x, %t)");
+    assert_has(&text, &["arith.mul(a: T, b: T)", "```ptx\nmul.rn.f32", "```metal\n"]);
+    assert!(!text.contains("st.global"), "{text}");
+    assert_has(&hovered("%s = arith.m$0ul(%v, %v) : !arith.f32"), &["**PTX**: no code of its own"]);
+    assert_has(&hovered("%s = arith.m$0ul(%v, %w) : !arith.f32"), &["no code while `@k` has errors"]);
+    let wide = "%d = arith.ca$0st(%v) : !arith.f64\n%f = arith.cast(%d) : !arith.f32\nmemref.store(%f, %x, %t)";
+    assert_has(&hovered(wide), &["**MSL** refuses this op", "f64"]);
+}
+
+#[test]
+fn a_value_shows_its_type_definition_and_spread() {
+    assert_has(&hovered("memref.store(%v$0, %x, %t)"), &["%v: !arith.f32", "line 17", "varies by thread"]);
+    assert_has(&hovered("%c$0 = arith.constant() properties(2.5:f64) : !arith.f32"), &["= 2.5", "uniform"]);
+    assert_has(&hovered("memref.store(%v, %x$0, %t)"), &["Parameter 0 of `@k`"]);
+}
+
+#[test]
+fn a_kernel_shows_how_it_is_called() {
+    let (source, at) = marked(&module("memref.store(%v, %x, %t)").replace("(\"k\")", "(\"$0k\")"));
+    let text = hover::hover(&source, at).unwrap().markdown;
+    assert_has(&text, &["@k(%x: !memref<?,arith.f32,device>)", "64 × 1 × 1", "`[[buffer(0)]]`", ".entry k"]);
+}
+
+#[test]
+fn the_users_text_cannot_leave_its_fence() {
+    assert_has(&hovered("%a$0 = arith.neg(%v) {n = \"```[x](y)\"} : !arith.f32"), &["````choir\n%a = "]);
+}
+
+fn labels(body: &str) -> Vec<String> {
+    let (source, at) = fixture(body);
+    complete(&source, at, true).items.into_iter().map(|item| item.label).collect()
+}
+
+#[test]
+fn completion_knows_its_place() {
+    let cases: &[(&str, &[&str])] = &[
+        ("%a = arith.add(%v, %$0", &["%v", "%t", "%x"]),
+        ("memref.store(%v,\n  $0)", &["%x", "%v", "%t"]),
+        ("memref.store(%v, %x, $0)\n%late = arith.neg(%t) : !arith.index", &["%t", "%v", "%x"]),
+        ("%a = func.call(%v, $0) {callee = @scale}", &["%t", "%v", "%x"]),
+        ("%a = func.call(%v) {callee = @s$0", &["@scale"]),
+        ("%a = memref.load(%x, %t) {cache = #attr<memref.cache>(\"global\"), $0", &["eviction"]),
+        ("%a = gpu.block_idx() {dim = #attr<gpu.dim>(\"$0\")}", &["x", "y", "z"]),
+        ("%a = memref.alloc() : !memref<4,arith.f32,$0", &["host", "device", "constant", "shared", "unified", "local"]),
+        ("// choir: $0", &["allow", "block", "run"]),
+        ("// arith.$0", &[]),
+        ("%$0", &[]),
+    ];
+    for (body, expected) in cases {
+        assert_eq!(labels(body), *expected, "{body}");
+    }
+    assert_eq!(labels("%a = arith.neg(%t) : $0")[0], "!arith.index");
+    assert_eq!(labels("%a = gpu.block_idx() {dim = $0")[0], "#attr<gpu.dim>(\"x\")");
+    let ops = labels("%a = gpu.$0");
+    let has = |name: &str| ops.iter().any(|op| op == name);
+    assert!(has("gpu.warp_reduce") && !has("gpu.frag_coord") && !has("gpu.barrier"));
+}
+
+#[test]
+fn an_op_comes_with_operands_attributes_and_type() {
+    let (source, at) = fixture("arith.c$0");
+    let items = complete(&source, at, true).items;
+    let snippet = items.into_iter().find(|item| item.label == "arith.cmp").unwrap().snippet.unwrap();
+    assert!(
+        snippet
+            .starts_with("%${1:result} = arith.cmp(${2:%a}, ${3:%b}) {predicate = #attr<arith.predicate>(\"${4|eq,ne,")
+    );
+    assert!(snippet.ends_with("|}\")} : !arith.bool"), "{snippet}");
+}
+
+#[test]
+fn every_op_snippet_parses_and_every_template_checks() {
+    for typed in ["$0", "%r = $0", "%r, %s = $0"] {
+        let (source, at) = fixture(typed);
+        for item in complete(&source, at, false).items {
+            let text = typed.replace("$0", &item.snippet.unwrap());
+            assert!(OpKind::from_name(&item.label).is_some() && choir_syntax::parse(&text).errors.is_empty(), "{text}");
+        }
+    }
+    for text in ["$0", "builtin.module() {\n  ^bb0:\n    $0\n}\n"] {
+        let (source, at) = marked(text);
+        let templates: Vec<_> =
+            complete(&source, at, false).items.into_iter().filter(|it| it.kind == Kind::Template).collect();
+        assert_eq!(templates.len(), 4);
+        for template in templates {
+            let (filled, _) = marked(&text.replace("$0", &template.snippet.unwrap()));
+            assert_eq!(filled.diagnostics(), [], "{}", filled.text());
+        }
+    }
+}
+
+#[test]
+fn signature_help_names_the_operand() {
+    let active = |body| {
+        let (source, at) = fixture(body);
+        signature::signature(&source, at).map(|found| found.parameters[found.active].clone())
+    };
+    assert_eq!(active("memref.store($0").unwrap(), "value: element");
+    assert_eq!(active("memref.store(%v, %x, $0)").unwrap(), "index: integer");
+    assert!(active("%a = scf.for(%t, %t, %t, %v, %v$0").unwrap().starts_with("inits"));
+    assert_eq!(active("%a = func.call(%v, $0) {callee = @scale}").unwrap(), "%count: !arith.index");
+    assert_eq!(active("memref.store(%v, %x, %t) $0"), None);
+}
+
+#[test]
+fn hints_name_operands_and_give_constants_and_live_registers() {
+    let body = "%c = arith.constant() properties(3:i64) : !arith.index\n\
+        $0%s = func.call(%v, %c) {callee = @scale} : !arith.f32\nmemref.store(%s, %x, %c)";
+    let (source, at) = fixture(body);
+    let found = hints::hints(&source, at..source.text_len(), hints::Wanted::default(), &[]);
+    let edits = found.into_iter().map(|it| Edit { range: it.offset..it.offset, text: format!("‹{}›", it.label) });
+    let parts =
+        ["call(‹amount:›%v, ‹count:›%c‹= 3›)", "store(‹value:›%s, ‹memref:›%x, ‹index:›%c‹= 3›)", "load(%x, %t)"];
+    assert_has(&applied(&source, edits.collect()), &parts);
+    let wanted = hints::Wanted { operand_names: false, constants: false, live_registers: true };
+    let live = hints::hints(&source, 0..source.text_len(), wanted, &[]);
+    assert!(live.iter().all(|hint| hint.label.contains(" live")), "{live:?}");
+    assert_eq!(live.iter().filter(|hint| hint.label.ends_with("(peak)")).count(), 1, "{live:?}");
+}

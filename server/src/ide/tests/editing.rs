@@ -1,0 +1,62 @@
+//! Quick fixes, rewrites and formatting.
+
+use super::*;
+use crate::ide::actions::{self, Rewrite};
+
+/// The text after each fix on the cursor's line.
+fn fixed(text: &str) -> Vec<String> {
+    let (source, at) = marked(text);
+    let found = source.diagnostics();
+    actions::quick_fixes(&source, &found, at..at).into_iter().map(|fix| applied(&source, fix.edits)).collect()
+}
+
+#[test]
+fn the_first_fix_mends_the_mistake() {
+    let others = fixture("").0.diagnostics().len();
+    let bodies = [
+        "$0memref.stor(%v, %x, %t)",
+        "$0memref.store(%vv, %x, %t)",
+        "$0%a = arith.neg(%v) : !arith.f33",
+        "$0%a = arith.neg(%v) : !arith.i32",
+        "$0%a = arith.add(%v, %t) : !arith.f32",
+        "$0%a = gpu.block_idx() : !arith.index",
+        "$0gpu.barrier() {scope = #attr<gpu.scope>(\"blok\")}",
+        "$0%a = arith.shr(%t, %t) : !arith.index",
+    ];
+    let stale_inputs = module("").replace("{kernel =", "{$0input_count = 3:i64, kernel =");
+    for text in bodies.map(module).into_iter().chain([stale_inputs]) {
+        let mended = fixed(&text);
+        assert!(!mended.is_empty(), "no fix in {text}");
+        assert_eq!(marked(&mended[0]).0.diagnostics().len(), others, "{}", mended[0]);
+    }
+}
+
+#[test]
+fn a_warning_can_be_silenced_in_the_files_line_ends() {
+    let shift = "%a = arith.shr(%t, %t) : !arith.index";
+    let silenced = module(&format!("// choir: allow(unsigned-shr)\n{shift}")).replace('\n', "\r\n");
+    assert_eq!(fixed(&module(&format!("$0{shift}")).replace('\n', "\r\n")).last(), Some(&silenced));
+    assert!(marked(&silenced).0.diagnostics().iter().all(|found| found.is_error()));
+}
+
+#[test]
+fn renumbering_keeps_names_and_captures_no_undefined_value() {
+    let (source, _) = fixture("%9 = arith.neg(%v) : !arith.f32\n%4 = arith.add(%9, %2) : !arith.f32");
+    let expected = module("%1 = arith.neg(%v) : !arith.f32\n%3 = arith.add(%1, %2) : !arith.f32");
+    assert_eq!(applied(&source, Rewrite::RenumberValues.edits(&source).unwrap()), expected);
+}
+
+#[test]
+fn the_canonical_form_needs_a_file_without_errors() {
+    assert!(Rewrite::Canonicalize.edits(&fixture("").0).unwrap_err().starts_with("line 9: "));
+    let (source, _) = marked(&module("").replace("%_ = arith.mul(, : !arith.f32", ""));
+    let canonical = applied(&source, Rewrite::Canonicalize.edits(&source).unwrap());
+    assert!(canonical.contains("%5 = memref.load(%3, %4)") && !canonical.contains("//"), "{canonical}");
+}
+
+#[test]
+fn formatting_a_range_leaves_other_lines_alone() {
+    let (source, at) = fixture(" memref.store(%v,%x,%t)\n$0 memref.store(%v,%x,%t)\n memref.store(%v,%x,%t)");
+    let expected = module(" memref.store(%v,%x,%t)\nmemref.store(%v, %x, %t)\n memref.store(%v,%x,%t)");
+    assert_eq!(applied(&source, actions::format(&source, at..at + 3)), expected);
+}

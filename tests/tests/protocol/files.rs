@@ -1,0 +1,123 @@
+//! Artifacts on save, unopened files, and `choir.toml`.
+
+use std::fs;
+
+use choir_tests::choir_in;
+use serde_json::{Value, json};
+
+use crate::client::{Client, lines_of};
+use crate::{ADD, BODY, UNDEFINED, kernel};
+
+const CREATED: u8 = 1;
+const CHANGED: u8 = 2;
+const DELETED: u8 = 3;
+
+fn report(client: &mut Client, name: &str, kind: u8) {
+    client.notify("workspace/didChangeWatchedFiles", json!({"changes": [{"uri": client.uri_of(name), "type": kind}]}));
+}
+
+fn unopened(client: &mut Client, name: &str) -> Vec<Value> {
+    client.published(&client.uri_of(name), &Value::Null)
+}
+
+#[test]
+fn artifacts_are_those_of_the_saved_text_whatever_follows_the_save() {
+    let (mut client, saved) =
+        (Client::start(), kernel(&format!("{}{ADD}", "memref.store(%v, %x, %t)\n".repeat(2_000))));
+    client.open(&saved);
+    client.write("a.choir", &saved);
+    client.tell("didSave");
+    client.change(json!({"text": kernel(UNDEFINED)}));
+    client.tell("didSave");
+    client.tell("didClose");
+    client.request("shutdown", Value::Null);
+    for (target, artifact) in [("ptx", "choir-out/a.ptx"), ("msl", "choir-out/a.metal")] {
+        let emitted = choir_in(&client.path(""), ["emit", "a.choir", "--target", target]).success();
+        assert!(fs::read_to_string(client.path(artifact)).unwrap() == emitted, "{artifact} differs");
+    }
+}
+
+#[test]
+fn a_save_says_what_it_wrote_and_what_was_refused() {
+    let mut client = Client::start();
+    client
+        .open(&kernel("%d = arith.cast(%v) : !arith.f64\n%f = arith.cast(%d) : !arith.f32\nmemref.store(%f, %x, %t)"));
+    client.tell("didSave");
+    let saved = client.hear("choir/artifacts");
+    assert_eq!(saved["files"], json!([client.uri_of("choir-out/a.ptx"), client.uri_of("choir-out/a.json")]));
+    assert!(saved["refusals"][0].as_str().unwrap().starts_with("line 8: MSL cannot express"), "{saved}");
+}
+
+#[test]
+fn settings_and_trust_keep_a_save_from_writing() {
+    let cases = [
+        (json!({"emitOnSave": false}), "", "turned off"),
+        (json!({"trusted": false}), "", "not trusted"),
+        (json!({}), "emit-on-save = false", "is off"),
+        (json!({}), "arch = 5", "choir.toml:1:8"),
+    ];
+    for (options, config, problem) in cases {
+        let mut client = Client::with(json!({}), options, &[("choir.toml", config)]);
+        client.notify("workspace/didChangeConfiguration", json!({"settings": {"choir": {"inlayHints": {}}}}));
+        client.open(&kernel(ADD));
+        client.tell("didSave");
+        let saved = client.hear("choir/artifacts");
+        assert!(saved["problem"].as_str().unwrap().contains(problem), "{saved}");
+        assert!(!client.path("choir-out").exists());
+    }
+}
+
+#[test]
+fn unopened_files_follow_the_disk_until_they_are_opened() {
+    let (bad, good) = (kernel(UNDEFINED), kernel(ADD));
+    let files = [("a.choir", &*bad), ("skipped.choir", &bad), (".gitignore", "skipped.choir")];
+    let mut client = Client::with(json!({}), json!({}), &files);
+    assert_eq!(lines_of(&unopened(&mut client, "a.choir")), [BODY]);
+    assert_eq!(client.request("workspace/symbol", json!({"query": "K"}))[0]["location"]["uri"], client.uri);
+
+    client.open(&good);
+    assert_eq!(client.problems().len(), 0);
+    client.tell("didClose");
+    assert_eq!([unopened(&mut client, "a.choir").len(), unopened(&mut client, "a.choir").len()], [0, 1]);
+    client.write("a.choir", &good);
+    report(&mut client, "a.choir", CHANGED);
+    assert_eq!(unopened(&mut client, "a.choir").len(), 0);
+
+    client.write("new/b.choir", &bad);
+    report(&mut client, "new/b.choir", CREATED);
+    assert_eq!(unopened(&mut client, "new/b.choir").len(), 1);
+    fs::remove_dir_all(client.path("new")).unwrap();
+    report(&mut client, "new", DELETED);
+    assert_eq!(unopened(&mut client, "new/b.choir").len(), 0);
+    assert!(client.passed_over.iter().all(|message| !message.to_string().contains("skipped")));
+}
+
+#[test]
+fn a_change_of_choir_toml_reaches_open_and_unopened_files() {
+    let text = kernel("%a = arith.shr(%t, %t) : !arith.index");
+    let mut client = Client::with(json!({}), json!({}), &[("b.choir", &text)]);
+    client.open(&text);
+    assert_eq!([&client.problems()[0]["severity"], &unopened(&mut client, "b.choir")[0]["severity"]], [2, 2]);
+    client.write("choir.toml", "fast-mat = true\n[lints]\nunsigned-shr = \"deny\"\n");
+    report(&mut client, "choir.toml", CREATED);
+    assert_eq!([&client.problems()[0]["severity"], &unopened(&mut client, "b.choir")[0]["severity"]], [1, 1]);
+    assert_eq!(unopened(&mut client, "choir.toml")[0]["message"], "unknown key `fast-mat`; did you mean `fast-math`?");
+}
+
+#[test]
+fn each_folder_of_a_workspace_is_checked_and_has_its_own_artifacts() {
+    let (mut client, (second, path)) = (Client::start(), choir_tests::scratch_file("sub/b.choir", kernel(UNDEFINED)));
+    let folder = json!([{"uri": format!("file://{}", second.path().display()), "name": "second"}]);
+    client.uri = format!("file://{}", path.display());
+    let published = |client: &mut Client, added: &Value, removed: &Value| {
+        client.notify("workspace/didChangeWorkspaceFolders", json!({"event": {"added": added, "removed": removed}}));
+        client.published(&client.uri.clone(), &Value::Null).len()
+    };
+    assert_eq!(published(&mut client, &folder, &json!([])), 1);
+    assert_eq!(published(&mut client, &json!([]), &folder), 0);
+    assert_eq!(published(&mut client, &folder, &json!([])), 1);
+    client.open(&kernel(ADD));
+    client.tell("didSave");
+    client.hear("choir/artifacts");
+    assert!(second.path().join("choir-out/sub/b.ptx").exists());
+}
