@@ -153,6 +153,8 @@ impl<'a> Linker<'a> {
         self.links.faulty.push(first != position);
         if first != position {
             self.ambiguous.insert(first);
+            // Its calls go unchecked, so they must not reach a back end.
+            self.links.faulty[first as usize] = true;
             let message = format!("`@{}` is already defined", excerpt(&function.name));
             let found = codes::DUPLICATE_FUNCTION.at(function.name_span, message);
             self.links.diagnostics.push(found.related(self.functions[first as usize].name_span, "first defined here"));

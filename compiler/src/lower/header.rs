@@ -24,28 +24,31 @@ impl<'a> Lowering<'a> {
         let error = if self.has_syntax_errors { node.nodes(K::Error).next() } else { None };
         let (mut name, first_diagnostic) = ("", self.unit.diagnostics.len());
         (header.broken, header.name) = (error.is_some(), TextRange::empty(node.range().start()));
+        header.end = node.range().start();
         for element in node.elements() {
             match element {
                 Element::Token(token) => match token.kind {
-                    K::Newline | K::Comment => continue,
+                    K::Glue => header.end = token.range.end(),
                     K::Value if name.is_empty() => rest.results.push(token),
                     K::Value => self.resolve(token, header.broken, &mut header.operands),
                     K::OpName => (name, header.name) = (token.text, token.range),
                     K::Label => rest.successors.push(token),
-                    K::Type => header.results.push(Typed { ty: self.ty(token), range: token.range }),
-                    _ => {}
-                },
-                Element::Node(child) => match child.kind() {
-                    K::Region => {
-                        rest.regions.push(child);
-                        continue;
+                    K::Type => {
+                        header.results.push(Typed { ty: self.ty(token), range: token.range });
+                        header.end = token.range.end();
                     }
-                    K::Properties => self.read_property(child, header),
-                    K::Dict => self.read_dictionary(child, header),
                     _ => {}
                 },
+                Element::Node(region) if region.kind() == K::Region => rest.regions.push(region),
+                Element::Node(part) => {
+                    header.end = part.range().end();
+                    match part.kind() {
+                        K::Properties => self.read_property(part, header),
+                        K::Dict => self.read_dictionary(part, header),
+                        _ => {}
+                    }
+                }
             }
-            header.end = element.range().end();
         }
         header.kind = OpKind::from_name(name).unwrap_or(OpKind::Unknown);
         if let Some(error) = error {

@@ -78,7 +78,8 @@ pub(crate) fn lower(text: &str, parse: &Parse, part: Part, item: ItemId) -> Unit
         lowering.unit.diagnostics.retain(|found| !structural.contains(&found.code) && !uncertain.contains(&found.code));
     }
     lowering.syntax_errors(parse);
-    lowering.unit.finish()
+    // Where errors were held back, the functions that had them are not known.
+    lowering.unit.finish(parse.structure_guessed)
 }
 
 /// The functions of built-in Choir IR.

@@ -55,12 +55,12 @@ impl Unit {
         self.owner(definition).values.ty(definition.value)
     }
 
-    pub(super) fn finish(mut self) -> Unit {
+    pub(super) fn finish(mut self, all_faulty: bool) -> Unit {
         self.diagnostics.sort_by_key(|found| found.span.range.start());
         let errors: Vec<_> = self.diagnostics.iter().filter(|d| d.is_error()).map(|d| d.span.range.start()).collect();
         let first_from = |extent: &TextRange| errors.get(errors.partition_point(|&at| at < extent.start()));
-        self.faulty =
-            self.extents.iter().map(|extent| first_from(extent).is_some_and(|&at| at <= extent.end())).collect();
+        let holds_error = |extent| all_faulty || first_from(extent).is_some_and(|&at| at <= extent.end());
+        self.faulty = self.extents.iter().map(holds_error).collect();
         self
     }
 }

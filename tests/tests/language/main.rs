@@ -3,6 +3,7 @@
 mod canonical;
 mod diagnostics;
 mod fixes;
+mod fuzzed;
 mod properties;
 mod reference;
 mod support;
