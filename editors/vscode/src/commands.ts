@@ -6,7 +6,7 @@ import { editorOf } from "./editors";
 import { describe, plain } from "./messages";
 import type { Outputs } from "./outputs";
 import type { Previews } from "./previews";
-import type { RunResult, Target } from "./protocol";
+import { isInterruption, type RunResult, type Target } from "./protocol";
 import { isSource, type Server } from "./server";
 import type { Status } from "./status";
 
@@ -101,7 +101,9 @@ async function run(server: Server, source: vscode.Uri, entry: string): Promise<v
       const { summary, findings } = (await client.sendRequest(ExecuteCommandRequest.type, request, token)) as RunResult;
       void (findings > 0 ? offerProblems(summary) : vscode.window.showInformationMessage(plain(summary)));
     } catch (error) {
-      if (!token.isCancellationRequested) {
+      if (isInterruption(error) && !token.isCancellationRequested) {
+        void vscode.window.showInformationMessage(plain(`An edit stopped the run of ${entry}.`));
+      } else if (!token.isCancellationRequested) {
         throw error;
       }
     }

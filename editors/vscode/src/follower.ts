@@ -1,17 +1,13 @@
 // Repeats a request whenever its answer may have changed: the engine of the side views and the preview.
 
 import * as vscode from "vscode";
-import { type LanguageClient, LSPErrorCodes, ResponseError } from "vscode-languageclient/node";
+import type { LanguageClient } from "vscode-languageclient/node";
 import { describe } from "./messages";
+import { isInterruption } from "./protocol";
 import type { Server } from "./server";
 
 /** The pause in typing after which a view is brought up to date. */
 const PAUSE_MS = 100;
-const INTERRUPTED: number[] = [
-  LSPErrorCodes.ContentModified,
-  LSPErrorCodes.RequestCancelled,
-  LSPErrorCodes.ServerCancelled,
-];
 
 export interface Subject<Answer> {
   ask(client: LanguageClient, token: vscode.CancellationToken): Promise<Answer>;
@@ -60,7 +56,7 @@ export class Follower<Answer> implements vscode.Disposable {
       if (token.isCancellationRequested) {
         return;
       }
-      if (error instanceof ResponseError && INTERRUPTED.includes(error.code)) {
+      if (isInterruption(error)) {
         this.refreshSoon();
       } else {
         this.subject.fail(describe(error));

@@ -44,9 +44,9 @@ export class Previews implements vscode.WebviewPanelSerializer<Stage | undefined
 
   private attach(panel: vscode.WebviewPanel, stage: Stage): void {
     const source = vscode.Uri.parse(stage.source);
-    let update: Update = { stage, png: null, problem: null };
+    let update: Update = { stage, png: null, hasFailed: false, problem: null };
     const show = ({ png, problem }: Picture) => {
-      update = { stage, png: png ?? update.png, problem };
+      update = { stage, png: png ?? update.png, hasFailed: png === null, problem };
       void panel.webview.postMessage(update);
     };
     const follower = new Follower<Picture>(this.server, source, {

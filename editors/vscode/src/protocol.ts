@@ -1,6 +1,12 @@
 // What choir-lsp adds to the Language Server Protocol. Lines count from 0.
 
-import { NotificationType, RequestType, type TextDocumentIdentifier } from "vscode-languageclient/node";
+import {
+  LSPErrorCodes,
+  NotificationType,
+  RequestType,
+  ResponseError,
+  type TextDocumentIdentifier,
+} from "vscode-languageclient/node";
 
 export type Target = "ptx" | "msl" | "host" | "machine";
 
@@ -48,4 +54,14 @@ export const artifactsNotification = new NotificationType<Artifacts>("choir/arti
 export interface RunResult {
   summary: string;
   findings: number;
+}
+
+/** Whether a request failed only because the text changed under it. */
+export function isInterruption(error: unknown): boolean {
+  const codes: number[] = [
+    LSPErrorCodes.ContentModified,
+    LSPErrorCodes.RequestCancelled,
+    LSPErrorCodes.ServerCancelled,
+  ];
+  return error instanceof ResponseError && codes.includes(error.code);
 }

@@ -14,7 +14,8 @@ import { describe, plain } from "./messages";
 import type { Programs } from "./programs";
 import { type Artifacts, artifactsNotification, type Settings } from "./protocol";
 
-export type Health = { state: "starting" | "running" } | { state: "stopped"; reason: string };
+export type Health =
+  { state: "starting" } | { state: "running"; client: LanguageClient } | { state: "stopped"; reason: string };
 
 const SOURCES = [
   { language: "choir", scheme: "file" },
@@ -66,15 +67,29 @@ export class Server implements vscode.Disposable {
 
   /** The client, once a start in progress has ended. Throws the reason if there is no server. */
   async connection(): Promise<LanguageClient> {
-    await this.settled;
-    if (this.client === undefined || this.health.state === "stopped") {
-      throw new Error(this.health.state === "stopped" ? this.health.reason : "The Choir server is not running.");
+    while (this.health.state === "starting") {
+      await new Promise<void>((resolve) => {
+        const waiting = this.onDidChange(() => {
+          waiting.dispose();
+          resolve();
+        });
+      });
     }
-    return this.client;
+    if (this.health.state === "stopped") {
+      throw new Error(this.health.reason);
+    }
+    return this.health.client;
   }
 
   restart(): Promise<void> {
-    return (this.settled = this.stop().then(() => this.start()));
+    this.setHealth({ state: "starting" });
+    return (this.settled = this.stop().then(async () => {
+      try {
+        this.launch(await this.programs.server());
+      } catch (error) {
+        this.failToStart(describe(error));
+      }
+    }));
   }
 
   stop(): Promise<void> {
@@ -92,28 +107,30 @@ export class Server implements vscode.Disposable {
     this.subscriptions.dispose();
   }
 
-  private async start(): Promise<void> {
-    this.setHealth({ state: "starting" });
-    try {
-      const command = await this.programs.server();
-      this.log.appendLine(`Starting ${command}`);
-      const client = new LanguageClient("choir", "Choir", { command, args: ["--stdio"] }, this.clientOptions());
-      this.client = client;
-      client.onNotification(artifactsNotification, (artifacts) => {
-        this.saved.fire(artifacts);
-      });
-      client.onDidChangeState(({ newState }) => {
-        if (this.client === client) {
-          this.setHealth(healthOf(newState));
-        }
-      });
-      await client.start();
-    } catch (error) {
-      const reason = describe(error);
-      this.log.appendLine(reason);
-      this.setHealth({ state: "stopped", reason });
-      void offerSettings(reason);
-    }
+  /** Does not wait for the handshake: a wrong program may never answer, and a restart must still work. */
+  private launch(command: string): void {
+    this.log.appendLine(`Starting ${command}`);
+    const client = new LanguageClient("choir", "Choir", { command, args: ["--stdio"] }, this.clientOptions());
+    this.client = client;
+    client.onNotification(artifactsNotification, (artifacts) => {
+      this.saved.fire(artifacts);
+    });
+    client.onDidChangeState(({ newState }) => {
+      if (this.client === client) {
+        this.setHealth(healthOf(client, newState));
+      }
+    });
+    client.start().catch((error: unknown) => {
+      if (this.client === client) {
+        this.failToStart(`${command} did not start: ${describe(error)}`);
+      }
+    });
+  }
+
+  private failToStart(reason: string): void {
+    this.log.appendLine(reason);
+    this.setHealth({ state: "stopped", reason });
+    void offerSettings(reason);
   }
 
   private clientOptions(): LanguageClientOptions {
@@ -148,10 +165,15 @@ export class Server implements vscode.Disposable {
   }
 }
 
-function healthOf(state: State): Health {
-  return state === State.Stopped
-    ? { state: "stopped", reason: "The Choir server has stopped. Its log may say why." }
-    : { state: state === State.Running ? "running" : "starting" };
+function healthOf(client: LanguageClient, state: State): Health {
+  switch (state) {
+    case State.Starting:
+      return { state: "starting" };
+    case State.Running:
+      return { state: "running", client };
+    case State.Stopped:
+      return { state: "stopped", reason: "The Choir server has stopped. Its log may say why." };
+  }
 }
 
 function settings(): Settings {

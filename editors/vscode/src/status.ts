@@ -74,7 +74,7 @@ export class Status implements vscode.Disposable {
       return { text: "$(error) Choir: no server", details: [health.reason] };
     }
     if (health.state === "starting") {
-      return { text: "$(loading~spin) Choir", details: ["The server is starting."] };
+      return { text: "$(loading~spin) Choir: starting", details: ["The server is starting."] };
     }
     if (!vscode.workspace.isTrusted) {
       return { text: "$(shield) Choir: restricted", details: ["Nothing is written until you trust this workspace."] };

@@ -22,6 +22,7 @@ const USER_SETTINGS = {
   "security.workspace.trust.startupPrompt": "never",
   "telemetry.telemetryLevel": "off",
   "terminal.integrated.gpuAcceleration": "off",
+  "window.title": "Choir IR",
   "workbench.colorTheme": "Dark Modern",
   "workbench.editor.enablePreview": false,
   "workbench.reduceMotion": "on",

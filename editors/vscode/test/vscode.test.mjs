@@ -83,6 +83,9 @@ step("once trusted, the server comes from the setting; a wrong setting is explai
   configure({ "choir.server.path": "./no-such-server" });
   await until(vscode.notifications, /no-such-server, which is not a program/);
   await until(vscode.status, /no server/);
+  fs.writeFileSync(inWorkspace("mute-server"), "#!/bin/sh\ncat >/dev/null\n", { mode: 0o755 });
+  configure({ "choir.server.path": "./mute-server" });
+  await until(vscode.status, /starting/);
   configure({});
   await until(vscode.status, /^\s*Choir\s*$/);
   await vscode.command("Notifications: Clear All Notifications");

@@ -10,5 +10,7 @@ export interface Update {
   stage: Stage;
   /** The last good picture, in base64. */
   png: string | null;
+  /** Whether the last attempt gave no picture. A problem beside a new picture is only a warning. */
+  hasFailed: boolean;
   problem: string | null;
 }

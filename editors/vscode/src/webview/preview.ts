@@ -10,18 +10,18 @@ const picture = document.querySelector("img");
 const caption = document.querySelector("p");
 
 if (picture && caption) {
-  window.addEventListener("message", ({ data: { stage, png, problem } }: MessageEvent<Update>) => {
+  window.addEventListener("message", ({ data: { stage, png, hasFailed, problem } }: MessageEvent<Update>) => {
     host.setState(stage);
     if (png !== null) {
       picture.src = `data:image/png;base64,${png}`;
       picture.alt = `The picture that ${stage.entry} draws`;
       picture.hidden = false;
     }
-    document.body.classList.toggle("failing", problem !== null);
+    document.body.classList.toggle("failing", hasFailed);
     if (problem === null) {
       caption.textContent = png === null ? "Drawing…" : stage.entry;
     } else {
-      caption.textContent = png === null ? problem : `Out of date: ${problem}`;
+      caption.textContent = hasFailed && png !== null ? `Out of date: ${problem}` : problem;
     }
   });
   host.postMessage("ready");
