@@ -30,6 +30,7 @@ export class OutputView implements vscode.Disposable {
   readonly loaded: Promise<void>;
   /** What is wrong with, or missing from, the text on show. */
   notice: string | undefined;
+  isStale = false;
 
   /** The last output that had any text. */
   private output: Output | undefined;
@@ -72,8 +73,8 @@ export class OutputView implements vscode.Disposable {
   private update(output: Output | undefined, problem: string | null): void {
     this.problem = problem;
     this.output = output ?? this.output;
-    const isStale = output === undefined && this.output !== undefined;
-    this.notice = isStale ? `Out of date: ${problem ?? "no output"}` : (output?.problem ?? undefined);
+    this.isStale = output === undefined && this.output !== undefined;
+    this.notice = this.isStale ? `Out of date: ${problem ?? "no output"}` : (output?.problem ?? undefined);
     this.changed();
   }
 }

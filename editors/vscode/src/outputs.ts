@@ -20,6 +20,7 @@ export class Outputs implements vscode.TextDocumentContentProvider, vscode.CodeL
     overviewRulerColor: new vscode.ThemeColor("editorOverviewRuler.rangeHighlightForeground"),
     overviewRulerLane: vscode.OverviewRulerLane.Full,
   });
+  private readonly faded = vscode.window.createTextEditorDecorationType({ opacity: "0.5" });
   private readonly subscriptions: vscode.Disposable;
 
   constructor(private readonly server: Server) {
@@ -30,6 +31,7 @@ export class Outputs implements vscode.TextDocumentContentProvider, vscode.CodeL
       this.textChanged,
       this.noticeChanged,
       this.linked,
+      this.faded,
       vscode.workspace.registerTextDocumentContentProvider(SCHEME, this),
       vscode.languages.registerCodeLensProvider({ scheme: SCHEME }, this),
       vscode.window.onDidChangeActiveTextEditor(highlight),
@@ -112,6 +114,8 @@ export class Outputs implements vscode.TextDocumentContentProvider, vscode.CodeL
       }
       const ranges = lines.map((line) => new vscode.Range(line, 0, line, 0));
       editor.setDecorations(this.linked, ranges);
+      // The notice on top may be scrolled out of sight.
+      editor.setDecorations(this.faded, view?.isStale ? [new vscode.Range(0, 0, editor.document.lineCount, 0)] : []);
       const isInSight = ranges.some((range) => editor.visibleRanges.some((visible) => visible.contains(range)));
       if (ranges[0] && editor !== active && !isInSight) {
         editor.revealRange(ranges[0], vscode.TextEditorRevealType.InCenter);

@@ -1,9 +1,12 @@
 // The life of the language server: starting, restarting and keeping it told of the settings.
 
+import { setTimeout as pause } from "node:timers/promises";
 import * as vscode from "vscode";
 import {
+  CloseAction,
   DidChangeConfigurationNotification,
   DidChangeWatchedFilesNotification,
+  type ErrorHandler,
   FileChangeType,
   LanguageClient,
   type LanguageClientOptions,
@@ -16,6 +19,8 @@ import { type Artifacts, artifactsNotification, type Settings } from "./protocol
 
 export type Health =
   { state: "starting" } | { state: "running"; client: LanguageClient } | { state: "stopped"; reason: string };
+
+const HANDSHAKE_GRACE_MS = 10_000;
 
 const SOURCES = [
   { language: "choir", scheme: "file" },
@@ -39,6 +44,9 @@ export class Server implements vscode.Disposable {
   private client: LanguageClient | undefined;
   /** Starts and stops run one after another. */
   private settled = Promise.resolve();
+  /** Of several restarts that wait, only the last starts a server. */
+  private restarts = 0;
+  private handshake: Promise<void> | undefined;
   private readonly subscriptions: vscode.Disposable;
 
   constructor(private readonly programs: Programs) {
@@ -83,7 +91,11 @@ export class Server implements vscode.Disposable {
 
   restart(): Promise<void> {
     this.setHealth({ state: "starting" });
+    const request = ++this.restarts;
     return (this.settled = this.stop().then(async () => {
+      if (request !== this.restarts) {
+        return;
+      }
       try {
         this.launch(await this.programs.server());
       } catch (error) {
@@ -96,6 +108,9 @@ export class Server implements vscode.Disposable {
     return (this.settled = this.settled.then(async () => {
       const client = this.client;
       this.client = undefined;
+      // A client that is disposed of in mid-handshake finishes it all the same, and keeps the server's commands.
+      await Promise.race([this.handshake, pause(HANDSHAKE_GRACE_MS)]);
+      this.handshake = undefined;
       // The client kills a server that does not answer; that is no reason to stay down.
       await client?.dispose().catch((error: unknown) => {
         this.log.appendLine(describe(error));
@@ -110,7 +125,17 @@ export class Server implements vscode.Disposable {
   /** Does not wait for the handshake: a wrong program may never answer, and a restart must still work. */
   private launch(command: string): void {
     this.log.appendLine(`Starting ${command}`);
-    const client = new LanguageClient("choir", "Choir", { command, args: ["--stdio"] }, this.clientOptions());
+    const errorHandler: ErrorHandler = {
+      error: (...details) => onCrash.error(...details),
+      closed: () => (this.client === client ? onCrash.closed() : { action: CloseAction.DoNotRestart, handled: true }),
+    };
+    const client = new LanguageClient(
+      "choir",
+      "Choir",
+      { command, args: ["--stdio"] },
+      { ...this.clientOptions(), errorHandler },
+    );
+    const onCrash = client.createDefaultErrorHandler();
     this.client = client;
     client.onNotification(artifactsNotification, (artifacts) => {
       this.saved.fire(artifacts);
@@ -120,7 +145,7 @@ export class Server implements vscode.Disposable {
         this.setHealth(healthOf(client, newState));
       }
     });
-    client.start().catch((error: unknown) => {
+    this.handshake = client.start().catch((error: unknown) => {
       if (this.client === client) {
         this.failToStart(`${command} did not start: ${describe(error)}`);
       }

@@ -23,7 +23,15 @@ export class Status implements vscode.Disposable {
     this.item.name = "Choir Artifacts";
     this.subscriptions = vscode.Disposable.from(
       this.item,
-      server.onDidChange(update),
+      server.onDidChange(() => {
+        // Why a save wrote nothing may no longer hold.
+        for (const [uri, { problem }] of this.lastSaves) {
+          if (problem !== null) {
+            this.lastSaves.delete(uri);
+          }
+        }
+        update();
+      }),
       server.onArtifacts((artifacts) => {
         // The server may escape a URI differently.
         this.lastSaves.set(vscode.Uri.parse(artifacts.uri).toString(), artifacts);

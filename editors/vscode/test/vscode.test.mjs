@@ -88,6 +88,7 @@ step("once trusted, the server comes from the setting; a wrong setting is explai
   await until(vscode.status, /starting/);
   configure({});
   await until(vscode.status, /^\s*Choir\s*$/);
+  await until(saxpy.lenses, /PTX/);
   await vscode.command("Notifications: Clear All Notifications");
 });
 
@@ -106,13 +107,16 @@ step("the side view follows unsaved edits, and keeps its text through an error",
   await saxpy.replace("arith.fma(%a, ", "arith.max(");
   await until(ptx.text, /max\.f32/);
   await saxpy.replace("arith.max(", "arith.max(%a, ");
-  await until(ptx.lenses, /Out of date/);
+  await ptx.root.locator('.view-line [class*="TextEditorDecorationType"]').first().waitFor();
   assert.match(await ptx.text(), /max\.f32/);
+  await ptx.moveTo(".version");
+  await until(ptx.lenses, /Out of date/);
   await saxpy.save();
   await until(vscode.status, /no new artifacts/);
   assert.equal(read("choir-out/saxpy.ptx"), "");
   await saxpy.replace("arith.max", "arith.fma");
   await until(ptx.text, /fma\.rn\.f32/);
+  await ptx.moveTo(".version");
   await until(ptx.lenses, /^$/);
 });
 

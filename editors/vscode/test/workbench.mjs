@@ -2,7 +2,6 @@
 
 import assert from "node:assert/strict";
 import { setTimeout as pause } from "node:timers/promises";
-import { inspect } from "node:util";
 import { errors } from "playwright-core";
 
 export const PATIENCE_MS = Number(process.env.CHOIR_TEST_PATIENCE ?? 180) * 1000;
@@ -18,7 +17,7 @@ export async function until(read, expected = (value) => value) {
     if (result) {
       return result;
     }
-    assert.ok(Date.now() < deadline, `waited for ${expected}, and last saw ${inspect(value)} from ${read}`);
+    assert.ok(Date.now() < deadline, `waited for ${expected}, and last saw ${JSON.stringify(value)} from ${read}`);
     await pause(200);
   }
 }
