@@ -38,7 +38,7 @@ pub struct Output {
 enum Code {
     Ptx(ptx::Entry),
     Msl(msl::Entry),
-    Host(host::Entry),
+    Host(Box<host::Entry>),
 }
 
 #[salsa::tracked(lru = 256)]
@@ -74,7 +74,7 @@ fn code(
     let code = match target {
         Target::Ptx => ptx::emit(program, options).map(Code::Ptx),
         Target::Msl => msl::emit(program, options).map(Code::Msl),
-        Target::Host => host::emit(program, options).map(Code::Host),
+        Target::Host => host::emit(program, options).map(|code| Code::Host(code.into())),
     };
     code.map_err(Unavailable::Refused)
 }
@@ -114,7 +114,7 @@ impl Analysis {
             match code(&self.db, self.file, entry, target, options) {
                 Ok(Code::Ptx(code)) => ptx.push(code),
                 Ok(Code::Msl(code)) => msl.push(code),
-                Ok(Code::Host(code)) => host.push(code),
+                Ok(Code::Host(code)) => host.push(&**code),
                 Err(why) => {
                     output.missing.push((entry, why.clone()));
                     continue;
