@@ -48,6 +48,14 @@ fn a_condition_that_passes_through_memory() {
 }
 
 #[test]
+fn a_condition_on_a_ticket() {
+    let body = "old = atomic 1 count 0; c = lt old 9; if c; barrier ! divergent-barrier; end";
+    let text = module("64", "", body).replace("%y: !memref<?,arith.f32", "%count: !memref<?,arith.index");
+    let found = as_marked(&Source::new("test.choir", text), Severity::Warning);
+    assert!(found[0].message.contains("varies with `memref.atomic_rmw`"), "{}", found[0].message);
+}
+
+#[test]
 fn conditions_that_hold_for_the_whole_block() {
     quiet("64", "c = lt 1 n; if c; barrier; end; for i 0 n 1; barrier; end");
     quiet("64", "c = lt t 64; if c; barrier; end");

@@ -37,7 +37,7 @@ impl<'a> Trial<'a, '_> {
             if self.fuel <= 0 || mask.is_empty() {
                 return Mask::default();
             }
-            self.spend(STEP_COST);
+            self.spend(STEP_COST + step.op.operands.len() + step.op.results.len());
             match &step.action {
                 Action::Skip => self.skip(step),
                 Action::Compute => self.compute(step, &mask),

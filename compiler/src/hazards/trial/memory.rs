@@ -7,7 +7,7 @@ use super::shadow::{Cells, Contents, Event, Footprint, History, Mark, PendingCop
 use crate::diagnostic::codes::{BANK_CONFLICT, MISALIGNED_ACCESS, OUT_OF_BOUNDS, SHARED_RACE};
 use crate::hazards::Spread;
 use crate::hazards::access::{Access, Touch};
-use crate::ir::{FunctionKind, Key, Scalar, Space, eval};
+use crate::ir::{AtomicKind, FunctionKind, Key, Scalar, Space, eval};
 
 /// The contents of a larger store are not followed.
 const MOST_CELLS: u64 = 1 << 18;
@@ -29,8 +29,9 @@ impl<'a> Trial<'a, '_> {
                 self.access_array(step, access, array, &index, in_range).filter(|_| in_range == *mask)
             }
             _ if access.touch != Touch::Read => {
+                let tickets = array.filter(|_| step.wanted).and_then(|array| self.tickets(access, array, &index, mask));
                 self.shadow.lose_track_of(step.effects.writes);
-                None
+                tickets
             }
             Some(array) if step.wanted && access.ty.space.is_global() => self.load_buffer(access, array, &index),
             _ => None,
@@ -74,6 +75,20 @@ impl<'a> Trial<'a, '_> {
         self.spend(index.row.values().len() / 2);
         let row = index.row.zip(&Row::Same(0), |index, _| data[index as usize % data.len()]);
         Some(Datum { row, basis: index.basis | Basis::DATA })
+    }
+
+    /// What threads get that count up one element of a buffer, each by the same amount.
+    fn tickets(&mut self, access: &Access, array: Array, index: &Datum, mask: &Mask) -> Option<Datum> {
+        let (ty, amount) = (self.function.values.scalar(access.op.result()), self.datum(access.op.operands[0]).clone());
+        let adds = access.op.optional_payload() == Some(AtomicKind::Add) && ty.is_int() && access.ty.space.is_global();
+        let first = self.load_buffer(access, array, index).filter(|_| adds)?;
+        let (Row::Same(start), Row::Same(step)) = (first.row, amount.row) else { return None };
+        let mut values = vec![0; self.threads];
+        for (thread, turn) in mask.threads().zip(0..) {
+            values[thread] = start.wrapping_add(step.wrapping_mul(turn)) & ty.mask();
+        }
+        self.spend(self.threads);
+        Some(Datum { row: Row::Each(values.into()), basis: first.basis | amount.basis | Basis::MOVING })
     }
 
     /// An access to shared or local memory. Gives what it loads, if that is wanted and known.
@@ -129,7 +144,7 @@ impl<'a> Trial<'a, '_> {
         if cells.contents.is_empty() {
             cells.contents = vec![Contents::Unwritten; length * copies];
             cells.histories = vec![History::default(); if is_shared { length } else { 0 }];
-            self.spend(length * copies / 8);
+            self.spend(if is_shared { length } else { length * copies / 4 });
         }
         let is_certain = index.basis.is_certain(way);
         if is_shared && !self.shadow.pending.is_empty() && self.judge_pending(access, array, &footprint) {

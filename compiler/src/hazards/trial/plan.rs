@@ -237,7 +237,9 @@ impl<'a> Planner<'a, '_> {
                 Touch::Read => {}
                 _ => effects.writes |= stores,
             }
-            if access.touch == Touch::Write && is_doubtful && self.consulted & stores != 0 {
+            if access.touch == Touch::Write && is_doubtful && self.consulted & stores != 0
+                || access.touch == Touch::Atomic && wanted
+            {
                 self.need(&access.op.operands[..1]);
             }
         }

@@ -103,6 +103,7 @@ impl<'a> Trial<'a, '_> {
         let (event, copier) = (self.shadow.events[copy.time as usize - 1], copy.thread as usize);
         let whose = if copier == thread { "it".to_owned() } else { self.thread(copier) };
         let deed = format!("{} {} {}", self.thread(thread), access.touch.verb(), self.element(access, index));
+        self.spend(self.shadow.pending.len());
         let is_committed = self.shadow.pending.iter().any(|pending| {
             (pending.mark.time, pending.mark.thread) == (copy.time, copy.thread)
                 && pending.group < self.shadow.commits[copier]
