@@ -11,8 +11,10 @@ const USER_SETTINGS = {
   "breadcrumbs.enabled": false,
   "chat.disableAIFeatures": true,
   "editor.cursorBlinking": "solid",
+  "editor.hover.above": false,
   "editor.lightbulb.enabled": "off",
   "editor.minimap.enabled": false,
+  "editor.scrollBeyondLastLine": false,
   "editor.stickyScroll.enabled": false,
   "extensions.autoCheckUpdates": false,
   "extensions.ignoreRecommendations": true,
@@ -70,7 +72,7 @@ export async function startVsCode(home, workspace) {
     args: ["--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"],
     timeout: PATIENCE_MS,
   });
-  const page = await browser.newPage({ viewport: { width: 1500, height: 860 } });
+  const page = await browser.newPage({ viewport: { width: 1500, height: 720 } });
   page.setDefaultTimeout(PATIENCE_MS);
   await page.goto(`${url[0]}/?folder=${encodeURIComponent(workspace)}`, { waitUntil: "commit" });
   return { page, close: () => browser.close() };

@@ -70,7 +70,7 @@ step("an untrusted workspace gets no artifacts, and its own server is not run", 
 });
 
 step("once trusted, the server comes from the setting; a wrong setting is explained", async () => {
-  await vscode.command("Workspaces: Manage Workspace Trust");
+  await page.locator(".statusbar-item", { hasText: "Restricted Mode" }).click();
   await page
     .locator(".workspace-trust-editor")
     .getByRole("button", { name: /^Trust\b/ })
@@ -95,7 +95,7 @@ step("once trusted, the server comes from the setting; a wrong setting is explai
 step("the side view links its lines to the source's, both ways", async () => {
   await vscode.command("View: Toggle Primary Side Bar Visibility");
   await vscode.command("Choir: Show PTX");
-  await until(ptx.text, /\.entry saxpy/);
+  await ptx.moveTo(".entry saxpy");
   await ptx.moveTo("st.global");
   await until(saxpy.highlighted, /^\s*memref\.store.*$/);
   await saxpy.moveTo("arith.fma");
@@ -115,7 +115,7 @@ step("the side view follows unsaved edits, and keeps its text through an error",
   await until(vscode.status, /no new artifacts/);
   assert.equal(read("choir-out/saxpy.ptx"), "");
   await saxpy.replace("arith.max", "arith.fma");
-  await until(ptx.text, /fma\.rn\.f32/);
+  await until(ptx.highlighted, /fma\.rn\.f32/);
   await ptx.moveTo(".version");
   await until(ptx.lenses, /^$/);
 });
@@ -155,13 +155,14 @@ step("a change in choir.toml reaches the side view", async () => {
 });
 
 step("the Metal and machine views open, and so does an artifact", async () => {
+  await saxpy.focus();
   await vscode.command("Choir: Show Metal");
   await until(vscode.editor("saxpy.metal").text, /kernel void saxpy/);
   await saxpy.focus();
   await vscode.command("Choir: Show Machine Listing");
-  await until(vscode.editor("saxpy.choir-machine").text, /ffma/);
+  await vscode.editor("saxpy.choir-machine").moveTo("ffma");
   await saxpy.lens("PTX").click();
-  await until(ptx.text, /\.entry saxpy/);
+  await ptx.moveTo(".entry saxpy");
   await saxpy.focus();
   await vscode.command("Choir: Open Artifact");
   await vscode.row("choir-out/saxpy.json").click();

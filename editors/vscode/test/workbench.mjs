@@ -118,7 +118,7 @@ class Editor {
   }
 
   async focus() {
-    await this.root.click({ position: { x: 120, y: 400 } });
+    await this.root.click({ position: { x: 120, y: 330 } });
     await this.root.and(this.workbench.page.locator(".focused")).waitFor();
   }
 
@@ -132,7 +132,7 @@ class Editor {
     await input.fill("");
     await input.fill(text);
     await until(() => textOf(this.root.locator(".matchesCount")), /^1 of/);
-    await keyboard.press("Escape");
+    await this.root.locator(".find-widget .codicon-widget-close").click();
     await until(() => this.workbench.text('[id="status.editor.selection"]'), RegExp(`\\(${text.length} selected`));
   }
 
