@@ -1,0 +1,361 @@
+"""Kernels of many shapes and sizes for registers.py, in two sets that share no family."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import reduce
+from itertools import product
+from typing import NamedTuple
+
+
+class Value(NamedTuple):
+    name: str
+    type: str
+
+
+class Kernel:
+    """Writes one kernel. A number stands for a constant of the type of the first operand."""
+
+    def __init__(self) -> None:
+        self.lines: list[str] = []
+        self.params: list[Value] = []
+        self.count = 0
+
+    def fresh(self, ty: str) -> Value:
+        self.count += 1
+        return Value(f"%v{self.count}", ty)
+
+    def scalar(self, ty: str = "index") -> Value:
+        self.params.append(self.fresh(f"arith.{ty}"))
+        return self.params[-1]
+
+    def buffer(self, ty: str = "f32") -> Value:
+        self.params.append(self.fresh(f"memref<?,arith.{ty},device>"))
+        return self.params[-1]
+
+    def emit(self, op: str, operands: Sequence[Value], types: Sequence[str] = (), extra: str = "") -> list[Value]:
+        results = [self.fresh(ty) for ty in types]
+        line = f"{op}({', '.join(value.name for value in operands)}) {extra}"
+        if results:
+            line = f"{', '.join(value.name for value in results)} = {line} : {', '.join('!' + ty for ty in types)}"
+        self.lines.append(line)
+        return results
+
+    def number(self, value: "Value | float", ty: str = "arith.index") -> Value:
+        if isinstance(value, Value):
+            return value
+        literal = f"{float(value)}:f64" if ty.startswith("arith.f") else f"{value}:i64"
+        return self.emit("arith.constant", [], [ty], f"properties({literal})")[0]
+
+    def op(self, name: str, first: Value, *rest: "Value | float") -> Value:
+        return self.emit(f"arith.{name}", [first, *(self.number(x, first.type) for x in rest)], [first.type])[0]
+
+    def at(self, row: Value, width: "Value | int", column: "Value | int") -> Value:
+        return self.op("add", self.op("mul", row, width), column)
+
+    def less(self, a: Value, b: "Value | float") -> Value:
+        extra = '{predicate = #attr<arith.predicate>("lt")}'
+        return self.emit("arith.cmp", [a, self.number(b, a.type)], ["arith.bool"], extra)[0]
+
+    def select(self, condition: Value, a: Value, b: Value) -> Value:
+        return self.emit("arith.select", [condition, a, b], [a.type])[0]
+
+    def cast(self, value: Value, ty: str) -> Value:
+        return self.emit("arith.cast", [value], [f"arith.{ty}"])[0]
+
+    def index(self, kind: str = "global", dim: str = "x") -> Value:
+        return self.emit(f"gpu.{kind}_idx", [], ["arith.index"], f'{{dim = #attr<gpu.dim>("{dim}")}}')[0]
+
+    def array(self, size: int, space: str = "shared", ty: str = "f32") -> Value:
+        op = "memref.alloc" if space == "shared" else "memref.alloca"
+        return self.emit(op, [], [f"memref<{size},arith.{ty},{space}>"])[0]
+
+    def load(self, memref: Value, at: "Value | int", ty: str = "") -> Value:
+        return self.emit("memref.load", [memref, self.number(at)], [ty or memref.type.split(",")[1]])[0]
+
+    def store(self, value: Value, memref: Value, at: "Value | int") -> None:
+        self.emit("memref.store", [value, memref, self.number(at)])
+
+    def store_all(self, values: Sequence[Value], memref: Value, row: Value) -> None:
+        for n, value in enumerate(values):
+            self.store(value, memref, self.at(row, len(values), n))
+
+    def barrier(self) -> None:
+        self.emit("gpu.barrier", [], [], '{scope = #attr<gpu.scope>("block")}')
+
+    def fold(self, how: str, value: Value, op: str = "reduce", extra: str = "") -> Value:
+        attributes = f'{{op = #attr<gpu.warp_op>("{how}"){extra}}}'
+        return self.emit(f"gpu.warp_{op}", [self.number(-1, "arith.i32"), value], [value.type], attributes)[0]
+
+    def zeros(self, count: int, ty: str = "f32") -> list[Value]:
+        return [self.number(0, f"arith.{ty}")] * count
+
+    def region(self, args: Sequence[Value], fill: Callable[[], Sequence[Value] | None]) -> None:
+        self.lines[-1] += " {"
+        self.lines.append(f"^bb0({declared(args)}):" if args else "^bb0:")
+        self.emit("scf.yield", fill() or [])
+        self.lines.append("}")
+
+    def loop(self, end: "Value | int", inits: Sequence[Value], body: "Body", step: int = 1) -> list[Value]:
+        types = [value.type for value in inits]
+        results = self.emit("scf.for", [self.number(0), self.number(end), self.number(step), *inits], types)
+        args = [self.fresh(ty) for ty in ["arith.index", *types]]
+        self.region(args, lambda: body(args[0], args[1:]))
+        return results
+
+    def when(self, condition: Value, then: Callable[[], Sequence[Value] | None], *otherwise: Value) -> list[Value]:
+        results = self.emit("scf.if", [condition], [value.type for value in otherwise])
+        self.region([], then)
+        self.region([], lambda: otherwise)
+        return results
+
+    def text(self, name: str) -> str:
+        header = f'func.func() {{kernel = #attr<func.kernel>, sym_name = #attr<func.sym_name>("{name}")}} {{'
+        return "\n".join([header, f"^bb0({declared(self.params)}):", *self.lines, "func.return()", "}"])
+
+
+Body = Callable[[Value, list[Value]], Sequence[Value] | None]
+
+
+def declared(values: Sequence[Value]) -> str:
+    return ", ".join(f"{value.name}: !{value.type}" for value in values)
+
+
+def elementwise(k: Kernel, op: str, ty: str, inputs: int) -> None:
+    i, buffers, out = k.index(), [k.buffer(ty) for _ in range(inputs)], k.buffer(ty)
+
+    def body() -> None:
+        values = [k.load(buffer, i) for buffer in buffers]
+        k.store(k.op(op, values[0]) if inputs == 1 else reduce(lambda a, b: k.op(op, a, b), values), out, i)
+
+    k.when(k.less(i, k.scalar()), body)
+
+
+def tiled_matmul(k: Kernel, rows: int, columns: int) -> None:
+    a, b, c, n = k.buffer(), k.buffer(), k.buffer(), k.scalar()
+    x, y, i, j = k.index("thread"), k.index("thread", "y"), k.index("global", "y"), k.index()
+    left, right = k.array(256 * rows), k.array(256 * columns)
+
+    def outer_product(step: Value, sums: list[Value]) -> list[Value]:
+        us = [k.load(left, k.at(k.at(step, 16, y), rows, r)) for r in range(rows)]
+        vs = [k.load(right, k.at(k.at(step, 16, x), columns, r)) for r in range(columns)]
+        return [k.op("fma", u, v, total) for (u, v), total in zip(product(us, vs), sums, strict=True)]
+
+    def tile(start: Value, sums: list[Value]) -> list[Value]:
+        for r in range(rows):
+            k.store(k.load(a, k.at(k.at(i, rows, r), n, k.op("add", start, x))), left, k.at(k.at(x, 16, y), rows, r))
+        for r in range(columns):
+            element = k.load(b, k.at(k.op("add", start, y), n, k.at(j, columns, r)))
+            k.store(element, right, k.at(k.at(y, 16, x), columns, r))
+        k.barrier()
+        sums = k.loop(16, sums, outer_product)
+        k.barrier()
+        return sums
+
+    k.store_all(k.loop(n, k.zeros(rows * columns), tile, 16), c, k.at(i, n, j))
+
+
+def moments(k: Kernel, count: int, ty: str) -> None:
+    data, out, n, i = k.buffer(ty), k.buffer(ty), k.scalar(), k.index()
+
+    def body(row: Value, sums: list[Value]) -> list[Value]:
+        powers = [k.load(data, k.at(row, n, i))]
+        for _ in range(count - 1):
+            powers.append(k.op("mul", powers[-1], powers[0]))
+        return [k.op("add", total, power) for total, power in zip(sums, powers, strict=True)]
+
+    k.store_all(k.loop(n, k.zeros(count, ty), body), out, i)
+
+
+def softmax(k: Kernel, items: int) -> None:
+    data, out, i = k.buffer(), k.buffer(), k.index()
+    values = [k.load(data, k.at(i, items, n)) for n in range(items)]
+    top = k.fold("max", reduce(lambda a, b: k.op("max", a, b), values))
+    powers = [k.op("exp", k.op("sub", value, top)) for value in values]
+    scale = k.op("div", k.number(1, top.type), k.fold("add", reduce(lambda a, b: k.op("add", a, b), powers)))
+    k.store_all([k.op("mul", power, scale) for power in powers], out, i)
+
+
+def stencil(k: Kernel, side: int) -> None:
+    image, weights, out, width = k.buffer(), k.buffer(), k.buffer(), k.scalar()
+    x, y, total = k.index(), k.index("global", "y"), k.zeros(1)[0]
+    for row, column in product(range(side), repeat=2):
+        pixel = k.load(image, k.at(k.op("add", y, row), width, k.op("add", x, column)))
+        total = k.op("fma", pixel, k.load(weights, row * side + column), total)
+    k.store(total, out, k.at(y, width, x))
+
+
+def mixer(k: Kernel, words: int, ty: str) -> None:
+    data, i = k.buffer(ty), k.index()
+
+    def mix(_: Value, state: list[Value]) -> list[Value]:
+        for n in range(words):
+            total = k.op("add", state[n], state[n - 1])
+            state[n] = k.op("xor", k.op("or", k.op("shl", total, 7), k.op("ushr", total, 25)), state[n - 3])
+        return state
+
+    k.store_all(k.loop(k.scalar(), [k.load(data, k.at(i, words, n)) for n in range(words)], mix), data, i)
+
+
+def matrix_vector(k: Kernel, rows: int, ty: str) -> None:
+    matrix, vector, out, n, i = k.buffer(ty), k.buffer(ty), k.buffer(ty), k.scalar(), k.index()
+
+    def body(column: Value, sums: list[Value]) -> list[Value]:
+        x = k.load(vector, column)
+        return [k.op("fma", k.load(matrix, k.at(k.at(i, rows, r), n, column)), x, sums[r]) for r in range(rows)]
+
+    k.store_all(k.loop(n, k.zeros(rows, ty), body), out, i)
+
+
+def local_sums(k: Kernel, size: int) -> None:
+    data, out, n, i, sums = k.buffer(), k.buffer(), k.scalar(), k.index(), k.array(size, "local")
+    k.loop(size, [], lambda at, _: k.store(k.zeros(1)[0], sums, at))
+
+    def row(r: Value, _: list[Value]) -> None:
+        x = k.load(data, k.op("add", r, i))
+        k.loop(size, [], lambda at, _: k.store(k.op("fma", x, k.load(data, k.at(r, size, at)), k.load(sums, at)), sums, at))
+
+    k.loop(n, [], row)
+    k.loop(size, [], lambda at, _: k.store(k.load(sums, at), out, k.at(i, size, at)))
+
+
+def n_body(k: Kernel, bodies: int, ty: str) -> None:
+    places, out, i = k.buffer(ty), k.buffer(ty), k.index()
+    own = [k.load(places, k.at(i, 3 * bodies, n)) for n in range(3 * bodies)]
+
+    def pull(other: Value, forces: list[Value]) -> list[Value]:
+        there = [k.load(places, k.at(other, 4, n)) for n in range(3)]
+        for first in range(0, 3 * bodies, 3):
+            apart = [k.op("sub", there[n], own[first + n]) for n in range(3)]
+            square = reduce(lambda total, d: k.op("fma", d, d, total), apart, k.number(0.01, own[0].type))
+            weight = k.op("div", k.op("sqrt", square), k.op("mul", square, square))
+            forces[first : first + 3] = [k.op("fma", apart[n], weight, forces[first + n]) for n in range(3)]
+        return forces
+
+    k.store_all(k.loop(k.scalar(), k.zeros(3 * bodies, ty), pull), out, i)
+
+
+def sorting_network(k: Kernel, size: int, ty: str) -> None:
+    data, i = k.buffer(ty), k.index()
+    keys = [k.load(data, k.at(i, size, n)) for n in range(size)]
+    for stage in range(1, size.bit_length()):
+        for mask in [(1 << stage) - 1, *(1 << bit for bit in reversed(range(stage - 1)))]:
+            for low in (low for low in range(size) if low < low ^ mask):
+                pair = keys[low], keys[low ^ mask]
+                keys[low], keys[low ^ mask] = k.op("min", *pair), k.op("max", *pair)
+    k.store_all(keys, data, i)
+
+
+def filter_bank(k: Kernel, taps: int) -> None:
+    signal, weights, out, n, i = k.buffer(), k.buffer(), k.buffer(), k.scalar(), k.index()
+    held = [k.load(weights, k.at(i, taps, tap)) for tap in range(taps)]
+
+    def sample(time: Value, state: list[Value]) -> list[Value]:
+        x = k.load(signal, k.at(time, n, i))
+        state = [k.op("fma", weight, x, delayed) for weight, delayed in zip(held, [*state, *k.zeros(1)], strict=True)]
+        k.store(state[0], out, k.at(time, n, i))
+        return state[1:]
+
+    k.loop(n, k.zeros(taps - 1), sample)
+
+
+def attention(k: Kernel, depth: int) -> None:
+    queries, keys, values, out, i = k.buffer(), k.buffer(), k.buffer(), k.buffer(), k.index()
+    query = [k.load(queries, k.at(i, depth, n)) for n in range(depth)]
+
+    def attend(key: Value, sums: list[Value]) -> list[Value]:
+        score = k.zeros(1)[0]
+        for n in range(depth):
+            score = k.op("fma", query[n], k.load(keys, k.at(key, depth, n)), score)
+        weight = k.op("exp", score)
+        return [k.op("fma", weight, k.load(values, k.at(key, depth, n)), sums[n]) for n in range(depth)]
+
+    k.store_all(k.loop(k.scalar(), k.zeros(depth), attend), out, i)
+
+
+def nearest(k: Kernel, kept: int) -> None:
+    points, out, i = k.buffer(), k.buffer(), k.index()
+    own = k.load(points, i)
+
+    def insert(other: Value, best: list[Value]) -> list[Value]:
+        distance = k.op("abs", k.op("sub", k.load(points, other), own))
+        for n in range(kept):
+            closer = k.less(distance, best[n])
+            best[n], distance = k.select(closer, distance, best[n]), k.select(closer, best[n], distance)
+        return best
+
+    k.store_all(k.loop(k.scalar(), [k.number(1e9, own.type)] * kept, insert), out, i)
+
+
+def guarded_scan(k: Kernel, items: int, ty: str) -> None:
+    data, out, n, i, sums = k.buffer(ty), k.buffer(ty), k.scalar(), k.index(), k.zeros(1, ty)
+
+    def element(at: Value) -> Value:
+        return k.when(k.less(at, n), lambda: [k.load(data, at)], sums[0])[0]
+
+    for item in range(items):
+        sums.append(k.op("add", sums[-1], element(k.at(i, items, item))))
+    before = k.fold("add", sums[-1], "scan", ", inclusive = false")
+    k.store_all([k.op("add", before, total) for total in sums[1:]], out, i)
+
+
+def tensor_tiles(k: Kernel, rows: int, columns: int) -> None:
+    a, b, out, i = k.buffer(), k.buffer(), k.buffer(), k.index()
+
+    def step(at: Value, sums: list[Value]) -> list[Value]:
+        us = [k.load(a, k.at(k.op("add", at, i), 64, n)) for n in range(4 * rows)]
+        vs = [k.load(b, k.at(k.op("add", at, i), 64, n)) for n in range(2 * columns)]
+        for n, (r, c) in enumerate(product(range(rows), range(columns))):
+            operands = [*us[4 * r : 4 * r + 4], *vs[2 * c : 2 * c + 2], *sums[4 * n : 4 * n + 4]]
+            shape = '{shape = #attr<gpu.mma_shape>("16x8x8")}'
+            sums[4 * n : 4 * n + 4] = k.emit("gpu.mma_sync", operands, ["arith.f32"] * 4, shape)
+        return sums
+
+    k.store_all(k.loop(k.scalar(), k.zeros(4 * rows * columns), step), out, i)
+
+
+def gather(k: Kernel, depth: int, ty: str) -> None:
+    links, table, out = k.buffer("index"), k.buffer(ty), k.buffer()
+    i = at = k.index()
+    for _ in range(depth):
+        at = k.load(links, at)
+    k.store(k.cast(k.load(table, at), "f32"), out, i)
+
+
+Family = tuple[Callable[..., None], list[tuple[object, ...]]]
+
+# The back end's thresholds were chosen with these in view.
+TUNING: list[Family] = [
+    (elementwise, [("neg", "f32", 1), ("add", "f32", 2), ("add", "f32", 6), ("mul", "u64", 3), ("add", "vec4xf32", 2)]),
+    (elementwise, [("div", "f32", 2), ("div", "f64", 2), ("div", "i32", 2), ("rem", "u64", 2), ("sqrt", "f64", 1)]),
+    (elementwise, [("exp", "f32", 1), ("sin", "f32", 1), ("pow", "f32", 2), ("tanh", "f16", 1)]),
+    (tiled_matmul, [(1, 1), (2, 2), (4, 4), (4, 8), (8, 8), (8, 12), (12, 12)]),
+    (moments, [(1, "f32"), (4, "f32"), (24, "f32"), (100, "f32"), (6, "f64"), (40, "f64"), (90, "f64")]),
+    (softmax, [(1,), (4,), (16,), (48,), (128,)]),
+    (stencil, [(2,), (3,), (5,), (9,)]),
+    (mixer, [(4, "u32"), (16, "u32"), (64, "u32"), (25, "u64"), (80, "u64")]),
+    (matrix_vector, [(1, "f32"), (4, "f32"), (16, "f32"), (48, "f32"), (2, "f64"), (24, "f64")]),
+    (local_sums, [(4,), (16,), (48,)]),
+]
+
+# And these were not. Whoever tunes on them must move them above and write new ones.
+HELD_OUT: list[Family] = [
+    (n_body, [(1, "f32"), (4, "f32"), (12, "f32"), (1, "f64"), (4, "f64"), (12, "f64")]),
+    (sorting_network, [(4, "i32"), (16, "f32"), (32, "u32"), (64, "f32"), (16, "i64"), (128, "i32")]),
+    (filter_bank, [(3,), (8,), (20,), (48,), (90,)]),
+    (attention, [(4,), (16,), (32,), (64,)]),
+    (nearest, [(2,), (8,), (30,), (70,), (150,)]),
+    (guarded_scan, [(1, "u32"), (4, "f32"), (16, "u32"), (40, "f32"), (12, "u64")]),
+    (tensor_tiles, [(1, 1), (2, 2), (2, 6), (4, 8)]),
+    (gather, [(0, "u8"), (1, "f16"), (3, "f64")]),
+]
+
+
+def kernels(families: list[Family]) -> Iterator[str]:
+    for family, variants in families:
+        for arguments in variants:
+            kernel = Kernel()
+            family(kernel, *arguments)
+            yield kernel.text("_".join([family.__name__, *map(str, arguments)]))
+
+
+def module(families: list[Family]) -> str:
+    return "\n".join(["builtin.module() {", "^bb0:", *kernels(families), "}", ""])
