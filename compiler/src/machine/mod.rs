@@ -12,9 +12,11 @@ mod dependencies;
 mod liveness;
 mod lower;
 mod occupancy;
+mod offsets;
 mod op;
 mod predicate;
 mod print;
+mod promote;
 mod propagate;
 mod schedule;
 mod uniform;
@@ -42,6 +44,8 @@ const USUAL_THREADS: u32 = 256;
 const HIDDEN_REGISTERS: u32 = 2;
 /// Those two, and the stack pointer.
 const RESERVED_REGISTERS: u32 = HIDDEN_REGISTERS + 1;
+/// What the scheduler leaves of its budget, since aligning groups can take more registers than are live.
+const ALIGNMENT_SLACK: u32 = 2;
 const MOST_PTX_INSTRUCTIONS: usize = 200_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -167,6 +171,8 @@ fn is_global(op: Op) -> bool {
 fn optimize(function: &mut Function, options: Options) {
     propagate::propagate_copies(function);
     dead::remove(function);
+    offsets::fold(function);
+    dead::remove(function);
     combine::combine(function, options.fast_math);
     dead::remove(function);
     predicate::flatten_branches(function);
@@ -190,7 +196,11 @@ fn assign_registers(
     let liveness = Liveness::of(function)?;
     schedule::sink(function, &liveness);
     let needed = liveness.peak(function, is_gpr) + RESERVED_REGISTERS;
-    schedule::hoist_loads(function, &liveness, processor.free_registers(needed).min(limit) - RESERVED_REGISTERS);
+    schedule::fill_stalls(
+        function,
+        &liveness,
+        processor.free_registers(needed).min(limit) - RESERVED_REGISTERS - ALIGNMENT_SLACK,
+    );
     let mut liveness = Liveness::of(function)?;
     if liveness.peak(function, |value| value.file() == File::Pred) > File::Pred.size() {
         predicate::spill_predicates(function, &liveness);

@@ -1,30 +1,41 @@
-//! Orders the instructions of each block: first for few registers, then with loads early for as long as registers last.
+//! Orders the instructions of each block: first for few registers, then for few stalls as far as registers last.
 //!
 //! ptxas does the same, and takes as its budget the most registers that cost no occupancy.
+
+use std::collections::VecDeque;
+use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::code::{Block, File, Function, Instruction, Op, Reg};
+use super::code::{Block, File, Function, Instruction, LATENCY, Op, PREDICATE_LATENCY, Reg};
 use super::liveness::{Liveness, is_gpr};
+use crate::ir::Space;
 
-/// How many instructions ahead of its place a load may start.
-const GLOBAL_REACH: usize = 200;
-const NEAR_REACH: usize = 40;
-/// The most instructions that move along with a load to compute its address.
-const ADDRESS: usize = 8;
+/// How far the scheduler looks ahead for an instruction that can fill a stall.
+const WINDOW: usize = 256;
+/// The most instructions that it may look at in all. A huge kernel gets a smaller window.
+const EFFORT: usize = 4_000_000;
+/// The cycles that the scheduler expects of global and local memory, and of the other ops of variable latency.
+const MEMORY_LATENCY: u32 = 300;
+const VARIABLE_LATENCY: u32 = 24;
 
 fn is_movable(instruction: &Instruction) -> bool {
     instruction.op.is_pure() || instruction.op.is_plain_load()
 }
 
-/// Whether a load must stay on its side of `other`.
-fn is_ordered(load: &Instruction, other: &Instruction) -> bool {
-    let space = |instruction: &Instruction| instruction.op.access().map(|access| access.space);
-    match other.op {
-        Op::St(access) if !access.volatile => space(load) == space(other),
-        Op::Shfl(_) | Op::Vote(_) | Op::Redux(..) | Op::Mma => false,
-        _ => !is_movable(other),
+/// Numbers the spaces of memory.
+fn place(space: Space) -> usize {
+    usize::from(space == Space::Shared) + 2 * usize::from(space == Space::Local)
+}
+
+/// The spaces whose loads must stay on their side of an instruction.
+fn held_spaces(instruction: &Instruction) -> Range<usize> {
+    match instruction.op {
+        Op::St(access) if !access.volatile => place(access.space)..place(access.space) + 1,
+        Op::Shfl(_) | Op::Vote(_) | Op::Redux(..) | Op::Mma => 0..0,
+        _ if is_movable(instruction) => 0..0,
+        _ => 0..3,
     }
 }
 
@@ -51,7 +62,7 @@ fn sunk_order(block: &Block) -> Vec<usize> {
     }
     let (mut order, mut is_placed) = (Vec::new(), vec![false; code.len()]);
     let mut waiting_loads: [Vec<usize>; 3] = Default::default();
-    let place = |root: usize, order: &mut Vec<usize>, is_placed: &mut [bool]| {
+    let emit = |root: usize, order: &mut Vec<usize>, is_placed: &mut [bool]| {
         let mut stack = vec![(root, false)];
         while let Some((at, is_ready)) = stack.pop() {
             if is_ready {
@@ -73,15 +84,10 @@ fn sunk_order(block: &Block) -> Vec<usize> {
         let frees = instruction.reads().filter(is_freed).count();
         let is_needed_here = instruction.writes().any(|value| value.file() != File::Gpr);
         if !is_movable(instruction) {
-            for loads in waiting_loads.iter_mut() {
-                if loads.first().is_some_and(|&load| is_ordered(&code[load], instruction)) {
-                    loads.drain(..).for_each(|load| place(load, &mut order, &mut is_placed));
-                }
-            }
+            let loads = waiting_loads[held_spaces(instruction)].iter_mut().flat_map(|loads| loads.drain(..));
+            loads.for_each(|load| emit(load, &mut order, &mut is_placed));
         } else if let Some(access) = instruction.op.access() {
-            waiting_loads
-                [usize::from(access.space.is_global()) + 2 * usize::from(access.space == crate::ir::Space::Local)]
-            .push(at);
+            waiting_loads[place(access.space)].push(at);
             continue;
         } else if frees < instruction.writes().count()
             && !is_needed_here
@@ -89,55 +95,112 @@ fn sunk_order(block: &Block) -> Vec<usize> {
         {
             continue;
         }
-        place(at, &mut order, &mut is_placed);
+        emit(at, &mut order, &mut is_placed);
     }
-    (0..code.len()).for_each(|at| place(at, &mut order, &mut is_placed));
+    (0..code.len()).for_each(|at| emit(at, &mut order, &mut is_placed));
     order
 }
 
-/// Starts each load as early as `budget` live registers allow.
-pub(super) fn hoist_loads(function: &mut Function, liveness: &Liveness, budget: u32) {
-    for block in &mut function.blocks {
-        let mut pressure = liveness.pressure(block, &is_gpr);
-        let mut reads = FxHashMap::<Reg, u32>::default();
-        block.instructions.iter().flat_map(Instruction::reads).for_each(|value| *reads.entry(value).or_default() += 1);
-        for at in 0..block.instructions.len() {
-            if block.instructions[at].op.is_plain_load() {
-                hoist(&mut block.instructions[..=at], &mut pressure[..=at], &reads, budget);
-            }
-        }
+fn latency(instruction: &Instruction) -> u32 {
+    match instruction.op.access() {
+        Some(access) if access.space != Space::Shared => MEMORY_LATENCY,
+        _ if instruction.op.has_variable_latency() => VARIABLE_LATENCY,
+        _ if instruction.writes().any(|value| value.file().is_predicate()) => PREDICATE_LATENCY,
+        _ => LATENCY,
     }
 }
 
-/// Moves the last instruction up, one step at a time, and takes along those that compute its address.
-fn hoist(code: &mut [Instruction], pressure: &mut [u32], reads: &FxHashMap<Reg, u32>, budget: u32) {
-    let load = code[code.len() - 1].clone();
-    let words = |instruction: &Instruction| instruction.writes().filter(|&value| is_gpr(value)).count() as u32;
-    let space = load.op.access().map(|access| access.space);
-    let reach = if space.is_some_and(|space| space.is_global()) { GLOBAL_REACH } else { NEAR_REACH };
-    // The moving instructions, and the registers that they leave live behind them.
-    let (mut moving, mut held) = (code.len() - 1..code.len(), words(&load));
-    while moving.start > code.len().saturating_sub(reach) {
-        let above = &code[moving.start - 1];
-        let inner_reads = |value: Reg| {
-            code[moving.clone()].iter().flat_map(Instruction::reads).filter(|&read| read == value).count() as u32
-        };
-        if above.writes().any(|value| inner_reads(value) > 0) {
-            if !above.op.is_pure() || above.op.has_variable_latency() || moving.len() > ADDRESS {
-                return;
+/// The files whose live values the scheduler counts.
+const FILES: [File; 4] = [File::Gpr, File::Ugpr, File::Pred, File::Upred];
+type Counts = [i32; FILES.len()];
+
+/// Whenever the next instruction would wait for a source, issues a later one that need not, if no more than `budget`
+/// general registers are live then.
+pub(super) fn fill_stalls(function: &mut Function, liveness: &Liveness, budget: u32) {
+    let window = WINDOW.min(EFFORT / function.instructions().count().max(1));
+    let budgets = FILES.map(|file| if file == File::Gpr { budget } else { file.size() } as i32);
+    let (mut ready, mut unread) = (vec![0; function.values.count], vec![0; function.values.count]);
+    for block in &mut function.blocks {
+        let by_file = FILES.map(|file| liveness.pressure(block, &|value| value.file() == file));
+        let pressure = (0..block.instructions.len()).map(|at| by_file.each_ref().map(|file| file[at] as i32)).collect();
+        for instruction in &block.instructions {
+            instruction.writes().for_each(|value| ready[value.index()] = u32::MAX);
+            instruction.reads().for_each(|value| unread[value.index()] += 1);
+        }
+        let waiting = std::mem::take(&mut block.instructions).into();
+        let (ready, unread) = (&mut ready[..], &mut unread[..]);
+        let mut scheduler = Scheduler { block, liveness, budgets, waiting, pressure, ready, unread, cycle: 0 };
+        let order: Vec<Instruction> = std::iter::from_fn(|| scheduler.issue(window)).collect();
+        order.iter().flat_map(Instruction::writes).for_each(|value| ready[value.index()] = 0);
+        block.instructions = order;
+    }
+}
+
+struct Scheduler<'a> {
+    block: &'a Block,
+    liveness: &'a Liveness,
+    budgets: Counts,
+    waiting: VecDeque<Instruction>,
+    /// At each waiting instruction, if they are issued in order.
+    pressure: VecDeque<Counts>,
+    /// The cycle from which each value can be read.
+    ready: &'a mut [u32],
+    /// How often the waiting instructions read each value.
+    unread: &'a mut [u32],
+    cycle: u32,
+}
+
+impl Scheduler<'_> {
+    fn earliest(&self, instruction: &Instruction) -> u32 {
+        instruction.reads().map(|value| self.ready[value.index()]).fold(self.cycle, u32::max)
+    }
+
+    /// How many more values are live once the instruction is issued.
+    fn growth(&self, instruction: &Instruction) -> Counts {
+        let mut growth = Counts::default();
+        instruction.writes().for_each(|value| growth[value.file() as usize] += 1);
+        for value in instruction.reads() {
+            let is_last = self.unread[value.index()] == 1 && !self.liveness.is_live_out(self.block, value);
+            growth[value.file() as usize] -= i32::from(is_last);
+        }
+        growth
+    }
+
+    /// The position of the first instruction that can start soonest.
+    fn choose(&self, window: usize) -> Option<usize> {
+        let (mut best, mut peak) = ((self.earliest(self.waiting.front()?), 0), Counts::default());
+        let mut is_held = [false; 3];
+        for (at, instruction) in self.waiting.iter().enumerate().take(window) {
+            if best.0 == self.cycle || instruction.op == Op::Bar {
+                break;
             }
-            held +=
-                above.writes().filter(|&value| is_gpr(value) && reads.get(&value) != Some(&inner_reads(value))).count()
-                    as u32;
-            moving.start -= 1;
-            continue;
+            let op = instruction.op;
+            let may_move =
+                op.access().map_or(op.is_pure(), |access| op.is_plain_load() && !is_held[place(access.space)]);
+            if may_move && !matches!(op, Op::Macro(..)) && self.earliest(instruction) < best.0 {
+                let growth = self.growth(instruction);
+                if (0..FILES.len()).all(|file| growth[file] <= 0 || peak[file] + growth[file] <= self.budgets[file]) {
+                    best = (self.earliest(instruction), at);
+                }
+            }
+            peak = std::array::from_fn(|file| peak[file].max(self.pressure[at][file]));
+            is_held[held_spaces(instruction)].fill(true);
         }
-        let needed = pressure[moving.start - 1] + held;
-        if is_ordered(&load, above) || above.op.access().map(|access| access.space) == space || needed > budget {
-            return;
+        Some(best.1)
+    }
+
+    fn issue(&mut self, window: usize) -> Option<Instruction> {
+        let at = self.choose(window)?;
+        let instruction = self.waiting.remove(at)?;
+        self.pressure.remove(at);
+        let growth = self.growth(&instruction);
+        for passed in self.pressure.range_mut(..at) {
+            *passed = std::array::from_fn(|file| passed[file] + growth[file]);
         }
-        code[moving.start - 1..moving.end].rotate_left(1);
-        moving = moving.start - 1..moving.end - 1;
-        pressure[moving.start..=moving.end].fill(needed);
+        self.cycle = self.earliest(&instruction);
+        instruction.reads().for_each(|value| self.unread[value.index()] -= 1);
+        instruction.writes().for_each(|value| self.ready[value.index()] = self.cycle + latency(&instruction));
+        self.cycle += 1;
+        Some(instruction)
     }
 }

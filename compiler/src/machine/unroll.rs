@@ -4,11 +4,12 @@ use std::mem::take;
 
 use rustc_hash::FxHashMap;
 
+use super::promote::promote_arrays;
 use crate::ir::{Builder, Function, Op, OpKind, Region, Scalar, Value, ValueList, Values, eval};
 use crate::passes::{self, Abilities};
 
 /// The most ops that a loop may have once all its trips are written out.
-const WHOLE_OPS: u64 = 400;
+const WHOLE_OPS: u64 = 1000;
 /// The most ops in the body of a loop that is unrolled in part.
 const PARTIAL_OPS: u64 = 50;
 const FACTOR: u64 = 4;
@@ -24,6 +25,9 @@ pub(super) fn unroll(function: &mut Function) {
         unroller.region(&mut function.values, body);
         growth = unroller.growth;
         if growth != before {
+            passes::optimize(function, Abilities::default());
+        }
+        if !partial && promote_arrays(function) {
             passes::optimize(function, Abilities::default());
         }
     }
