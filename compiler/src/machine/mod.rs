@@ -44,7 +44,7 @@ const USUAL_THREADS: u32 = 256;
 const HIDDEN_REGISTERS: u32 = 2;
 /// Those two, and the stack pointer.
 const RESERVED_REGISTERS: u32 = HIDDEN_REGISTERS + 1;
-/// What the scheduler leaves of its budget, since aligning groups can take more registers than are live.
+/// Registers beyond the live ones, which let groups find an aligned place without moves.
 const ALIGNMENT_SLACK: u32 = 2;
 const MOST_PTX_INSTRUCTIONS: usize = 200_000;
 
@@ -209,7 +209,9 @@ fn assign_registers(
 
     let live = live_by_span(function, &liveness);
     let peak = live.iter().map(|&(_, count)| count).max().unwrap_or(0);
-    allocate::allocate(function, &liveness, peak, limit - HIDDEN_REGISTERS);
+    let needed = peak + RESERVED_REGISTERS;
+    let wanted = processor.free_registers(needed).min(needed + ALIGNMENT_SLACK);
+    allocate::allocate(function, &liveness, wanted - HIDDEN_REGISTERS, limit - HIDDEN_REGISTERS);
     Some((live, uniformity.reconverge(function)))
 }
 

@@ -83,7 +83,7 @@ impl Processor {
 
     /// The most registers that leave room for as many warps as `registers` do.
     pub(super) fn free_registers(self, registers: u32) -> u32 {
-        let per_warp = (registers * WARP).next_multiple_of(REGISTER_UNIT);
+        let per_warp = (registers.min(REGISTERS) * WARP).next_multiple_of(REGISTER_UNIT);
         let warps = (REGISTERS / PARTITIONS / per_warp).clamp(1, self.warps / PARTITIONS);
         REGISTERS / PARTITIONS / warps / REGISTER_UNIT * REGISTER_UNIT / WARP
     }

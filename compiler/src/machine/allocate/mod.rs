@@ -25,9 +25,10 @@ fn slot_of(value: Reg) -> Reg {
     Reg::new(File::Mem, value.index())
 }
 
-/// Rewrites SSA values to at most `limit` general registers, and removes the virtual ops. No other file may overflow.
-pub(super) fn allocate(function: &mut Function, liveness: &Liveness, peak: u32, limit: u32) {
-    let mut registers = Registers::new(function.values.count, peak + 1, limit, liveness, Hints::of(function));
+/// Rewrites SSA values to registers, and removes the virtual ops. It takes `wanted` general registers, or up to `limit`
+/// where it must. No other file may overflow.
+pub(super) fn allocate(function: &mut Function, liveness: &Liveness, wanted: u32, limit: u32) {
+    let mut registers = Registers::new(function.values.count, wanted, limit, liveness, Hints::of(function));
     // The values in registers at each block's start and end, and the registers of each instruction's SSA results.
     let (mut entries, mut exits) = (Vec::new(), Vec::<Vec<(Reg, Reg)>>::new());
     let mut defined = Vec::new();

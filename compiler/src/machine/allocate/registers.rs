@@ -1,5 +1,6 @@
 //! The table of what each register holds, and the choice of registers for one instruction.
 
+use std::cell::Cell;
 use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -54,6 +55,8 @@ pub(super) struct Registers<'a> {
     limit: usize,
     /// The register that each value was last in.
     last_places: Vec<Option<u8>>,
+    /// Each stays true until the position passes it.
+    next_uses: Vec<Cell<usize>>,
     spilled: FxHashSet<Reg>,
     position: usize,
     /// Where the values that move for the current instruction come from.
@@ -71,6 +74,7 @@ impl<'a> Registers<'a> {
             files: sizes.map(|size| vec![Register::default(); size as usize]),
             limit: limit as usize,
             last_places: vec![None; values],
+            next_uses: vec![Cell::new(0); values],
             spilled: FxHashSet::default(),
             position: 0,
             origins: SmallVec::new(),
@@ -159,7 +163,11 @@ impl<'a> Registers<'a> {
     }
 
     fn distance(&self, value: Reg) -> usize {
-        self.liveness.next_use(value, self.position - 1).map_or(usize::MAX, |next| next - self.position)
+        let next = &self.next_uses[value.index()];
+        if next.get() < self.position {
+            next.set(self.liveness.next_use(value, self.position - 1).unwrap_or(usize::MAX));
+        }
+        next.get() - self.position
     }
 
     /// The aligned window of least cost, where `cost` prices each register or rules it out.
