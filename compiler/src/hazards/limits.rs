@@ -2,23 +2,19 @@
 
 use crate::diagnostic::{Diagnostic, codes};
 use crate::ir::Function;
+use crate::msl::limits::{BUFFER_SLOTS, THREADGROUP_BYTES};
 use crate::passes::{Arrays, Place};
+use crate::ptx::limits::{BLOCK_THREADS, LOCAL_BYTES, PARAM_BYTES, STATIC_SHARED_BYTES};
 use crate::{Settings, Target, ptx};
 
-const BLOCK_THREADS: u128 = 1024;
 const PTX_BLOCK_DEPTH: u32 = 64;
-const PTX_STATIC_SHARED_BYTES: u64 = 48 << 10;
-const PTX_LOCAL_BYTES: u64 = 512 << 10;
-const PTX_PARAM_BYTES: u64 = 32764;
-const METAL_SHARED_BYTES: u64 = 32 << 10;
-const METAL_BUFFER_SLOTS: usize = 31;
 
 fn threads(block: [u32; 3]) -> u128 {
     block.into_iter().map(u128::from).product()
 }
 
 pub(super) fn can_launch(block: [u32; 3]) -> bool {
-    (1..=BLOCK_THREADS).contains(&threads(block))
+    (1..=BLOCK_THREADS.into()).contains(&threads(block))
 }
 
 /// The most static and dynamic shared memory that a block can ask for; without an architecture, on any of them.
@@ -54,11 +50,11 @@ pub(super) fn check(
             warn(kernel.span, format!("the block has {z} threads along z, and PTX allows {PTX_BLOCK_DEPTH}"));
         }
     }
-    if unasked && kernel.params.len() > METAL_BUFFER_SLOTS {
+    if unasked && kernel.params.len() > BUFFER_SLOTS {
         let (count, bytes) = (kernel.params.len(), ptx::param_layout(&kernel.params).last().map_or(0, |last| last.end));
-        let mut message = format!("the kernel has {count} parameters, and Metal has {METAL_BUFFER_SLOTS} buffer slots");
-        if bytes > PTX_PARAM_BYTES {
-            message += &format!("; they take {bytes} bytes, and PTX allows {PTX_PARAM_BYTES}");
+        let mut message = format!("the kernel has {count} parameters, and Metal has {BUFFER_SLOTS} buffer slots");
+        if bytes > PARAM_BYTES {
+            message += &format!("; they take {bytes} bytes, and PTX allows {PARAM_BYTES}");
         }
         warn(kernel.span, message);
     }
@@ -69,22 +65,22 @@ pub(super) fn check(
     let arrays = Arrays::of(kernel);
     let last = |place: Place| arrays.list.iter().rfind(|array| array.place == place).map(|array| array.span);
     let local = arrays.bytes(Place::Local);
-    if let Some(span) = last(Place::Local).filter(|_| unasked && local > PTX_LOCAL_BYTES) {
-        warn(span, format!("each thread has {local} bytes of local memory, and PTX allows {PTX_LOCAL_BYTES}"));
+    if let Some(span) = last(Place::Local).filter(|_| unasked && local > LOCAL_BYTES) {
+        warn(span, format!("each thread has {local} bytes of local memory, and PTX allows {LOCAL_BYTES}"));
     }
     let window = arrays.dynamic().map(|(array, offset)| (offset.saturating_add(array.bytes), array.span));
     let window = window.max_by_key(|&(end, _)| end);
     let fixed = arrays.bytes(Place::Shared);
     let total = fixed.saturating_add(window.map_or(0, |(end, _)| end));
     let mut exceeded = Vec::new();
-    if fixed > PTX_STATIC_SHARED_BYTES {
-        exceeded.extend(unasked.then(|| format!("PTX allows {PTX_STATIC_SHARED_BYTES} in static arrays")));
+    if fixed > STATIC_SHARED_BYTES {
+        exceeded.extend(unasked.then(|| format!("PTX allows {STATIC_SHARED_BYTES} in static arrays")));
     } else if for_ptx && total > ptx_shared_bytes(settings) {
         let arch = settings.emit.arch.map_or("PTX".to_owned(), |arch| arch.to_string());
         exceeded.push(format!("{arch} allows {}", ptx_shared_bytes(settings)));
     }
-    if for_metal && total > METAL_SHARED_BYTES && (unasked || fixed <= METAL_SHARED_BYTES) {
-        exceeded.push(format!("Metal allows {METAL_SHARED_BYTES}"));
+    if for_metal && total > THREADGROUP_BYTES && (unasked || fixed <= THREADGROUP_BYTES) {
+        exceeded.push(format!("Metal allows {THREADGROUP_BYTES}"));
     }
     if let Some(span) = window.map(|(_, span)| span).or(last(Place::Shared)).filter(|_| !exceeded.is_empty()) {
         warn(span, format!("the kernel has {total} bytes of shared memory, but {}", exceeded.join(" and ")));

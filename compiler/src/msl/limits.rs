@@ -6,10 +6,10 @@ use crate::diagnostic::{Refusal, excerpt};
 use crate::ir::{Function, FunctionKind, Key, Op, OpKind, Region, Scalar, Type, Value};
 use crate::passes::{Arrays, Components, Interface, Place, common_refusals};
 
-const BUFFER_SLOTS: usize = 31;
+pub(crate) const BUFFER_SLOTS: usize = 31;
 const COLOR_TARGETS: u32 = 8;
 const TEXTURES: u32 = 16;
-const THREADGROUP_BYTES: u64 = 32 << 10;
+pub(crate) const THREADGROUP_BYTES: u64 = 32 << 10;
 /// The C++ front end stops at 256 open brackets, and a statement needs some of its own.
 const DEEPEST_NESTING: usize = 240;
 const NO_F64: &str = "Metal has no f64";

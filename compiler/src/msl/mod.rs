@@ -8,7 +8,7 @@ mod control;
 mod expression;
 mod gpu;
 mod kernel;
-mod limits;
+pub(crate) mod limits;
 mod memory;
 mod names;
 mod stage;

@@ -8,12 +8,12 @@ use crate::passes::{Arrays, Place, common_refusals};
 use crate::{Arch, EmitOptions};
 
 pub(super) const LOWEST: Arch = Arch::sm(52);
-const STATIC_SHARED_BYTES: u64 = 48 << 10;
-const LOCAL_BYTES: u64 = 512 << 10;
-const BLOCK_THREADS: u64 = 1024;
+pub(crate) const STATIC_SHARED_BYTES: u64 = 48 << 10;
+pub(crate) const LOCAL_BYTES: u64 = 512 << 10;
+pub(crate) const BLOCK_THREADS: u64 = 1024;
 /// More needs sm_70 and PTX 8.1.
 pub(super) const PLAIN_PARAM_BYTES: u64 = 4352;
-const PARAM_BYTES: u64 = 32764;
+pub(crate) const PARAM_BYTES: u64 = 32764;
 
 /// The architecture to emit an inlined entry for.
 pub(super) fn check(function: &Function, options: EmitOptions) -> Result<Arch, Vec<Refusal>> {

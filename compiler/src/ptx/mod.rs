@@ -9,7 +9,7 @@ mod arith;
 mod control;
 mod gpu;
 pub(crate) mod instruction;
-mod limits;
+pub(crate) mod limits;
 mod memory;
 mod print;
 mod select;
