@@ -16,10 +16,16 @@ const inWorkspace = (name) => path.join(workspace, name);
 const read = (name) => (fs.existsSync(inWorkspace(name)) ? fs.readFileSync(inWorkspace(name), "utf8") : "");
 const configure = (settings) => fs.writeFileSync(inWorkspace(".vscode/settings.json"), JSON.stringify(settings));
 
+function resizeScene(side) {
+  fs.writeFileSync(inWorkspace("spiral.toml"), read("spiral.toml").replace(/size = .*/, `size = [${side}, ${side}]`));
+}
+
 fs.mkdirSync(inWorkspace(".vscode"), { recursive: true });
 for (const name of ["saxpy.choir", "spiral.choir", "spiral.toml"]) {
   fs.copyFileSync(path.join(examples, name), inWorkspace(name));
 }
+// Small, so that a debug build on a busy machine draws it within the server's time limit.
+resizeScene(96);
 // A server of the workspace's own, which leaves a line for each start.
 const ownServer = '#!/bin/sh\necho started >> "$(dirname "$0")/starts"\nexec "$CHOIR_BIN/choir-lsp" "$@"\n';
 fs.writeFileSync(inWorkspace("own-server"), ownServer, { mode: 0o755 });
@@ -212,7 +218,7 @@ step("the preview redraws on an edit, and keeps its picture through an error", a
   await until(picture, (it) => it === first);
   await until(caption, /^spiral_fragment$/);
 
-  fs.writeFileSync(inWorkspace("spiral.toml"), read("spiral.toml").replace(/size = .*/, "size = [48, 48]"));
+  resizeScene(48);
   await until(
     () => image.evaluate((it) => it.naturalWidth),
     (width) => width === 48,
