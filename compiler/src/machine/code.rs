@@ -309,7 +309,7 @@ impl Function {
         }
     }
 
-    /// Drops the blocks without instructions that `goes` picks. A branch to one then leads to the next block that stays.
+    /// Drops the blocks without instructions that `goes` picks. A branch to one then leads to the block after it.
     pub(super) fn remove_empty_blocks(&mut self, goes: impl Fn(usize) -> bool) {
         let (mut numbers, mut kept) = (Vec::new(), 0);
         self.blocks.retain(|block| {

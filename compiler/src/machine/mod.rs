@@ -1,8 +1,8 @@
 //! The machine view: a back end for an instruction set shaped like NVIDIA's, which estimates what a kernel costs.
 //!
-//! PTX has unlimited registers of any width, and leaves loops and the order of instructions to the assembler. Here loops
-//! are unrolled, PTX becomes SSA ops on words, and those are optimized, scheduled, given registers and given their
-//! dependency words. [`compile`] lists the passes. The result is never encoded as a binary.
+//! PTX has unlimited registers of any width, and leaves loops and the order of instructions to the assembler. Here
+//! loops are unrolled, PTX becomes SSA ops on words, and those are optimized, scheduled, given registers and given
+//! their dependency words. [`compile`] lists the passes. The result is never encoded as a binary.
 
 mod allocate;
 pub mod code;

@@ -34,7 +34,7 @@ pub(super) struct Args {
     #[arg(long)]
     fast_math: bool,
     /// Spill what does not fit into this many registers, from 24 to 255
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(i64::from(*REGISTER_LIMITS.start())..=i64::from(*REGISTER_LIMITS.end())))]
+    #[arg(long, value_name = "N", value_parser = register_limit())]
     max_registers: Option<u32>,
     /// Leave out the real figures, even where ptxas is on PATH
     #[arg(long)]
@@ -49,6 +49,10 @@ enum Style {
     Human,
     /// One object a line
     Json,
+}
+
+fn register_limit() -> clap::builder::RangedI64ValueParser<u32> {
+    clap::value_parser!(u32).range(i64::from(*REGISTER_LIMITS.start())..=i64::from(*REGISTER_LIMITS.end()))
 }
 
 fn covered_arch(word: &str) -> Result<Arch, String> {

@@ -1,7 +1,7 @@
 //! Register allocation. Blocks are visited in order, with a table of what each register holds.
 //!
 //! Before an instruction, a parallel copy gathers its groups and clears room for its results. When the registers run
-//! out, the value that is needed last gives way: it is stored once, where it was defined, and loaded where it is needed.
+//! out, the value that is needed last gives way: it is stored once, where it was defined, and loaded on demand.
 //! A block starts as its first predecessor ends, and other edges get a parallel copy into that arrangement.
 
 mod copies;

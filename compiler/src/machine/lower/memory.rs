@@ -7,6 +7,8 @@ use crate::ir::{Cache, Scalar, Space};
 use crate::machine::code::{Access, Op, Src};
 use crate::ptx::instruction::{self as ptx, Hint, Opcode};
 
+const VOLATILE: Hint = Hint::Cache(Cache::Volatile);
+
 fn offset(operand: ptx::Operand) -> i32 {
     if let ptx::Operand::Memory(_, offset) = operand { offset } else { 0 }
 }
@@ -23,7 +25,7 @@ impl Lowering {
             space: if space.is_global() { Space::Device } else { space },
             bytes: lanes(1),
             signed: ty.is_signed(),
-            volatile: matches!(from.opcode, Opcode::Load(_, hint) | Opcode::Store(_, hint) if hint == Hint::Cache(Cache::Volatile)),
+            volatile: matches!(from.opcode, Opcode::Load(_, VOLATILE) | Opcode::Store(_, VOLATILE)),
             offset: offset(from.operands[0]),
         };
         let address = self.address(space, &operands[0]);
