@@ -21,7 +21,7 @@ fn the_first_fix_mends_the_mistake() {
         "$0%a = arith.add(%v, %t) : !arith.f32",
         "$0%a = gpu.block_idx() : !arith.index",
         "$0gpu.barrier() {scope = #attr<gpu.scope>(\"blok\")}",
-        "$0%a = arith.shr(%t, %t) : !arith.index",
+        "%lane = gpu.lane_id() : !arith.index\n$0%a = arith.shr(%t, %lane) : !arith.index",
     ];
     let stale_inputs = module("").replace("{kernel =", "{$0input_count = 3:i64, kernel =");
     for text in bodies.map(module).into_iter().chain([stale_inputs]) {
@@ -33,9 +33,12 @@ fn the_first_fix_mends_the_mistake() {
 
 #[test]
 fn a_warning_can_be_silenced_in_the_files_line_ends() {
-    let shift = "%a = arith.shr(%t, %t) : !arith.index";
-    let silenced = module(&format!("// choir: allow(unsigned-shr)\n{shift}")).replace('\n', "\r\n");
-    assert_eq!(fixed(&module(&format!("$0{shift}")).replace('\n', "\r\n")).last(), Some(&silenced));
+    let shift = |above: &str| {
+        let body = format!("%lane = gpu.lane_id() : !arith.index\n{above}%a = arith.shr(%t, %lane) : !arith.index");
+        module(&body).replace('\n', "\r\n")
+    };
+    let silenced = shift("// choir: allow(unsigned-shr)\n");
+    assert_eq!(fixed(&shift("$0")).last(), Some(&silenced));
     assert!(marked(&silenced).0.diagnostics().iter().all(|found| found.is_error()));
 }
 
