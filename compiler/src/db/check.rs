@@ -38,13 +38,23 @@ pub(super) struct Verified {
 /// Drops the tree and the IR as soon as they are judged, so that checking a file takes little more memory than its text.
 #[salsa::tracked]
 pub(super) fn verified(db: &dyn Database, item: Item) -> Verified {
-    let Unit { functions, faulty, mut diagnostics, summary, .. } = lowered(db, item);
-    for (function, _) in
-        functions.iter().zip(faulty).filter(|(function, faulty)| !faulty && function.callees.is_empty())
-    {
-        hazards::check(function, item.settings(db), &mut diagnostics);
+    let with_hazards = |unit: &Unit, mut diagnostics| {
+        let sound = unit.functions.iter().zip(&unit.faulty).filter(|(_, faulty)| !**faulty);
+        for (function, _) in sound.filter(|(function, _)| function.callees.is_empty()) {
+            hazards::check(function, item.settings(db), &mut diagnostics);
+        }
+        diagnostics
+    };
+    if item.settings(db).keeps_ir {
+        let unit = unit(db, item);
+        return Verified {
+            diagnostics: with_hazards(unit, unit.diagnostics.clone()),
+            summary: unit.summary.clone().into(),
+        };
     }
-    Verified { summary: Arc::new(summary), diagnostics }
+    let mut unit = lowered(db, item);
+    let own = std::mem::take(&mut unit.diagnostics);
+    Verified { diagnostics: with_hazards(&unit, own), summary: unit.summary.into() }
 }
 
 /// Unchanged by most edits, which spares the queries over the whole file.

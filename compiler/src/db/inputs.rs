@@ -26,6 +26,8 @@ pub struct Settings {
     pub strict: bool,
     /// The block size of kernels that have no comment to give one.
     pub block: Option<[u32; 3]>,
+    /// Whether every function's IR will be needed, so that checking should keep it.
+    pub keeps_ir: bool,
     pub lints: Vec<(&'static Code, Level)>,
 }
 

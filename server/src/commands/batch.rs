@@ -64,14 +64,13 @@ pub(super) fn each_file(
 ) -> Result<Totals, Failure> {
     let (configs, mut totals, mut troubles) = (Configs::default(), Totals::default(), FxHashSet::default());
     let files = expand(paths, &configs);
-    let last = files.len() == 1;
+    let alone = files.len() == 1;
     for wave in files.chunks(WAVE) {
         let one = |path: &Result<PathBuf, String>| {
             let input = Input::read(path.as_ref().map_err(String::clone)?, &configs, &adjust)?;
             let done = work(&input);
-            if last {
-                // The process is about to end, and freeing a large file takes a while.
-                std::mem::forget(input);
+            if alone {
+                input.leave_to_exit();
             }
             Ok(done)
         };

@@ -57,6 +57,7 @@ enum Kind {
 
 pub(super) fn run(args: &Args) -> Outcome {
     let input = Input::open(&args.file, |settings| {
+        settings.keeps_ir = args.entry.is_none() && matches!(args.target, Kind::Ptx | Kind::Msl);
         let emit = &mut settings.emit;
         (emit.arch, emit.fast_math) = (args.arch.or(emit.arch), args.fast_math || emit.fast_math);
         (emit.launch_bounds, emit.unoptimized) = (args.launch_bounds, args.no_opt);
@@ -73,6 +74,7 @@ pub(super) fn run(args: &Args) -> Outcome {
         Kind::Object => object(&input, entry, output),
         Kind::Header => terminal::write(output, render::object(&input, entry)?.header),
     }?;
+    input.leave_to_exit();
     Ok(Status::Fine)
 }
 

@@ -51,6 +51,11 @@ impl Input {
         Ok(Input { path: path.to_owned(), source: Source::from_bytes(&name, bytes, settings), config })
     }
 
+    /// For a command that is about to end: freeing a large file piece by piece takes a while.
+    pub(super) fn leave_to_exit(self) {
+        std::mem::forget(self);
+    }
+
     pub(super) fn is_stdin(&self) -> bool {
         self.path == Path::new("-")
     }
