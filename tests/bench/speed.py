@@ -146,7 +146,7 @@ def main() -> None:
     chosen = parser.parse_args().figures or list(figures)
     if unknown := set(chosen) - set(figures):
         parser.error(f"no figure {unknown.pop()}")
-    subprocess.run(["cargo", "build", "--release", "--quiet"], cwd=ROOT, check=True)
+    subprocess.run(["cargo", "build", "--release", "--quiet", "--bins"], cwd=ROOT, check=True)
     print("| | Choir | MLIR 22 | ratio |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         for name in chosen:
