@@ -128,7 +128,8 @@ impl<'a> Lowering<'a> {
 
     pub(super) fn note_foreign_dialect(&mut self, dialect: &'a str, range: TextRange) {
         let (span, seen) = (self.span(range), &mut self.unit.summary.foreign_dialects);
-        if !seen.contains_key(dialect) {
+        // An op's name is judged after its types.
+        if seen.get(dialect).is_none_or(|first| range.start() < first.range.start()) {
             seen.insert(dialect.to_owned(), span);
         }
     }

@@ -101,7 +101,10 @@ impl Input {
     ) -> Result<Vec<FunctionId>, Failure> {
         let fitting: Vec<_> = self.source.entries().filter(|&entry| fits(self.source.summary(entry).kind)).collect();
         if fitting.is_empty() {
-            terminal::error(format_args!("{} has no {noun}", self.shown()));
+            let elsewhere = self.source.functions().iter().any(|&function| fits(self.source.summary(function).kind));
+            let place =
+                if elsewhere { " in its first `builtin.module`, the only place where entries count" } else { "" };
+            terminal::error(format_args!("{} has no {noun}{place}", self.shown()));
             return Err(Failure::Findings);
         }
         let Some(name) = name.map(|name| name.strip_prefix('@').unwrap_or(name)) else { return Ok(fitting) };

@@ -111,3 +111,10 @@ fn explain_knows_codes_and_ops() {
     assert!(unknown.status == 2 && unknown.stderr.contains("did you mean `undefined-value`?"));
     assert!(project.run("completions bash").success().contains("--deny-warnings"));
 }
+
+#[test]
+fn emit_says_why_a_kernel_outside_a_module_is_no_entry() {
+    let bare = GOOD.replace("builtin.module() {\n  ^bb0:\n", "").replace("    }\n}", "    }");
+    let output = Project::with(&[("a.choir", &bare)]).run("emit a.choir --target ptx");
+    assert!(output.status == 1 && output.stderr.contains("no kernel in its first `builtin.module`"), "{output:?}");
+}
