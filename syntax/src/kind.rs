@@ -70,6 +70,12 @@ impl SyntaxKind {
         self <= SyntaxKind::Bom
     }
 
+    /// Names and types repeat so often that they are cached with the glue before them. The view strips it again.
+    #[inline]
+    pub(crate) fn absorbs_glue(self) -> bool {
+        matches!(self, SyntaxKind::OpName | SyntaxKind::Type)
+    }
+
     #[inline]
     pub(crate) fn is_glue(self) -> bool {
         use SyntaxKind::{Blank, Colon, Comma, Equals, LParen, RParen};

@@ -51,10 +51,17 @@ impl<'a> Node<'a> {
                     Element::Node(Node { green, start })
                 }
                 NodeOrToken::Token(token) => {
-                    let text = token.text();
+                    let (kind, mut text) = (Choir::kind_from_raw(token.kind()), token.text());
                     at += TextSize::new(text.len() as u32);
-                    let kind = Choir::kind_from_raw(token.kind());
-                    Element::Token(Token { kind, text, range: TextRange::new(start, at) })
+                    if kind.absorbs_glue() {
+                        let glue = |byte: &u8| matches!(byte, b' ' | b'\t' | b',' | b':' | b'=' | b'(' | b')');
+                        text = &text[text.bytes().take_while(glue).count()..];
+                    }
+                    Element::Token(Token {
+                        kind,
+                        text,
+                        range: TextRange::new(at - TextSize::new(text.len() as u32), at),
+                    })
                 }
             }
         })

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use choir_syntax::{Part, lines};
 use rayon::prelude::*;
-use salsa::Setter;
+use salsa::{Durability, Setter};
 
 use super::inputs::{Chunk, Config, Db, File, Settings, Start, Text};
 use super::{Analysis, split};
@@ -53,7 +53,7 @@ impl Source {
     }
 
     pub(super) fn in_database(db: Db, name: &str, text: String, settings: Settings, replaced: Option<u32>) -> Source {
-        let config = Config::new(&db, settings);
+        let config = Config::builder(settings).durability(Durability::HIGH).new(&db);
         let file = File::new(&db, name.to_owned(), config, Vec::new(), vec![Start::default()], replaced);
         let mut source = Source { analysis: Analysis { db, file }, spare: Vec::new(), created: 0 };
         source.splice(0..0, text);
@@ -136,10 +136,12 @@ impl Source {
         let db = &mut self.analysis.db;
         let Some(chunk) = reusable.or_else(|| self.spare.pop()) else {
             self.created += 1;
-            return Chunk::new(db, ItemId(self.created), text, part, self.analysis.file.config(db));
+            // Until a chunk is edited it counts as durable, so that salsa need not look into it after edits elsewhere.
+            let chunk = Chunk::builder(ItemId(self.created), text, part, self.analysis.file.config(db));
+            return chunk.durability(Durability::HIGH).new(db);
         };
         if chunk.text(db) != &*text {
-            chunk.set_text(db).to(text);
+            chunk.set_text(db).with_durability(Durability::LOW).to(text);
         }
         chunk
     }

@@ -41,7 +41,9 @@ impl TreeBuilder<'_> {
     #[inline(always)]
     pub(super) fn token(&mut self, kind: SyntaxKind, start: usize, end: usize) {
         if !(kind.is_glue() && self.coarse) {
-            self.glue_up_to(start);
+            if !kind.absorbs_glue() {
+                self.glue_up_to(start);
+            }
             self.push(kind, end);
         }
     }
