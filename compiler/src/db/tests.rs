@@ -64,6 +64,10 @@ fn an_edit_in_one_body_verifies_only_that_function() {
     let mut watched = Watched::new();
     watched.replace("arith.neg(%p)", "arith.neg(%missing)");
     assert_eq!(watched.source.diagnostics().len(), 1);
+    assert_eq!((watched.runs("verified"), watched.runs("unit")), (1, 0));
+    // The first edit of a function lowers its durability, which links the file once more. Later ones do not.
+    watched.replace("%missing", "%p");
+    assert_eq!(watched.source.diagnostics(), []);
     assert_eq!((watched.runs("verified"), watched.runs("links"), watched.runs("unit")), (1, 0, 0));
 }
 
