@@ -106,7 +106,7 @@ def typist(client: Client, text: str, incremental: bool) -> Callable[[], Cost]:
 
 
 def edit(folder: Path) -> None:
-    for ops, runs in ((100_000, 5), (1_000_000, 1)):
+    for ops, runs in ((100_000, 5), (1_000_000, 3)):
         ours, theirs = workload.texts(ops)
         empty = Path(tempfile.mkdtemp(dir=folder))
         with Client([BIN / "choir-lsp", "--stdio"], empty) as mine, Client([mlir("mlir-lsp-server")], empty) as peer:

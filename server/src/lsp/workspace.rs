@@ -80,14 +80,16 @@ impl Workspace {
         for (path, kind) in events.iter().filter_map(|event| Some((path_of(&event.uri)?, event.typ))) {
             let is_source = path.extension().is_some_and(|extension| extension == "choir");
             let adds_sources = kind == lsp::FileChangeType::CREATED && (is_source || path.is_dir());
-            if adds_sources || path.ends_with(config::FILE_NAME) || path.ends_with(".gitignore") {
-                self.tell(Change::Listing);
-            }
+            let relist = adds_sources || path.ends_with(config::FILE_NAME) || path.ends_with(".gitignore");
             self.tell(if kind == lsp::FileChangeType::DELETED {
                 Change::Removed(path)
             } else {
                 Change::Contents(path)
             });
+            // Second, or the file that it finds would be checked and published again for its contents.
+            if relist {
+                self.tell(Change::Listing);
+            }
         }
     }
 
@@ -110,7 +112,10 @@ impl State {
             stale: BTreeSet::new(),
         };
         (self.workspace.roots, self.workspace.scanner) = (roots, Some(sender));
-        super::spawn_thread("scanner", move || scanner.run(&changes));
+        let (listing, listed) = crossbeam_channel::bounded::<()>(0);
+        super::spawn_thread("scanner", move || scanner.run(&changes, listing));
+        // So that the files found are those from before the session, unless the workspace is too large to wait for.
+        let _ = listed.recv_timeout(QUIET_SCAN);
     }
 
     /// From now on the editor's text speaks for this file.
@@ -164,8 +169,10 @@ struct Stamp {
 }
 
 impl Scanner {
-    fn run(mut self, changes: &Receiver<Change>) {
+    /// Drops `listing` once it has listed the files.
+    fn run(mut self, changes: &Receiver<Change>, listing: Sender<()>) {
         let mut configs = Some(self.list());
+        drop(listing);
         while let Ok(first) = changes.recv() {
             let mut needs_listing = false;
             for change in [first].into_iter().chain(changes.try_iter()) {
