@@ -23,7 +23,7 @@ type Callees<'a> = FxHashMap<&'a str, Callee>;
 
 pub(crate) fn inline(program: &Program) -> Result<Function, Refusal> {
     let entry = program.entry();
-    let helpers = &program.functions()[..program.functions().len() - 1];
+    let helpers = program.helpers();
     if helpers.is_empty() {
         return Ok(entry.clone());
     }

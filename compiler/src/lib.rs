@@ -9,6 +9,7 @@ pub mod dialect;
 pub mod hazards;
 pub mod host;
 mod inline;
+mod interface;
 pub mod ir;
 mod link;
 mod lower;

@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
+use crate::interface::{self, Interface};
 use crate::ir::{Function, FunctionKind, Name, Scalar};
-use crate::passes::{Arrays, Components, Interface, Place};
-use crate::{Analysis, FunctionId, Output, Target, Unavailable, msl, ptx};
+use crate::passes::{Arrays, Place};
+use crate::{Analysis, FunctionId, Output, Program, Target, Unavailable, msl, ptx};
 
 /// Rises when a field goes or changes its meaning.
 const VERSION: u32 = 1;
@@ -100,14 +101,16 @@ pub fn manifest(analysis: &Analysis, outputs: &[(Target, Output)]) -> String {
     }
     let describe = |entry| {
         let function = analysis.function(entry);
-        let inlined = analysis.program_of(entry).ok().and_then(|program| program.inlined().ok());
-        let (kind, calling): (_, fn(&Function) -> Calling) = match function.kind {
-            FunctionKind::Vertex => ("vertex", stage),
-            FunctionKind::Fragment => ("fragment", stage),
-            _ => ("kernel", kernel),
+        let kind = match function.kind {
+            FunctionKind::Vertex => "vertex",
+            FunctionKind::Fragment => "fragment",
+            _ => "kernel",
         };
-        let targets = targets.remove(&entry).unwrap_or_default();
-        Entry { name: &function.name, kind, targets, calling: inlined.as_ref().map(calling) }
+        let calling = analysis.program_of(entry).ok().and_then(|program| {
+            let inlined = program.inlined().ok()?;
+            Some(if function.kind.is_stage() { stage(program) } else { kernel(&inlined) })
+        });
+        Entry { name: &function.name, kind, targets: targets.remove(&entry).unwrap_or_default(), calling }
     };
     let ptx = outputs.iter().find(|output| output.0 == Target::Ptx).and_then(|output| output.1.listing.as_ref());
     let manifest = Manifest {
@@ -141,16 +144,17 @@ fn kernel(function: &Function) -> Calling {
         block: function.block_size(None),
         parameters: parameters.collect(),
         shared_bytes: arrays.bytes(Place::Shared),
-        dynamic_shared_bytes: arrays.dynamic().map(|(array, offset)| offset + array.bytes).max().unwrap_or(0),
+        dynamic_shared_bytes: arrays.dynamic_bytes(),
     }
 }
 
-fn stage(function: &Function) -> Calling {
-    let Interface { inputs, outputs, textures, uniforms, push_bytes, .. } = Interface::of(function);
-    let slots = |slots: BTreeMap<u32, Components>| {
-        let slot =
-            |(location, Components { scalar, count })| Slot { location, scalar: scalar.word(), components: count };
-        slots.into_iter().map(slot).collect()
+fn stage(program: &Program) -> Calling {
+    let Interface { inputs, outputs, textures, uniforms, push_bytes, .. } = Interface::of(program);
+    let slots = |slots: BTreeMap<u32, interface::Slot>| {
+        slots
+            .iter()
+            .map(|(&location, slot)| Slot { location, scalar: slot.ty.word(), components: slot.width })
+            .collect()
     };
     let uniform =
         |((group, binding), bytes)| Uniform { group, binding, bytes, msl_buffer: msl::uniform_buffer(group, binding) };

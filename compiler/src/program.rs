@@ -35,6 +35,11 @@ impl Program {
         &self.functions
     }
 
+    /// All but the entry, in the same order.
+    pub(crate) fn helpers(&self) -> &[Arc<Function>] {
+        &self.functions[..self.functions.len() - 1]
+    }
+
     /// The entry with every call replaced by its callee's body, which leaves `func.return` only where the entry had it.
     /// A result of a call becomes the value that the callee returned. Refused if the code would grow too large.
     pub fn inlined(&self) -> Result<Function, Refusal> {

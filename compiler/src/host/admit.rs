@@ -1,9 +1,9 @@
 //! What host lowering refuses.
 
-use super::interface::{Member, is_derivative};
-use super::layout;
+use super::layout::{self, Member};
 use crate::Program;
 use crate::diagnostic::Refusal;
+use crate::interface::is_derivative;
 use crate::ir::{Function, Key, Op, OpKind, Space, Type};
 
 const LONGEST_QUAD_SYMBOL: usize = 256;

@@ -9,18 +9,18 @@
 //! | gpu ops in helper functions | those functions inlined |
 
 mod admit;
-mod interface;
 pub mod layout;
 mod quad;
 mod rewrite;
 mod stage_ops;
 
+use std::collections::BTreeMap;
+
 use rustc_hash::FxHashSet;
 
-pub use interface::{Interface, Member, Slot, check_pipeline, texture_key};
-
 use crate::diagnostic::Refusal;
-use crate::ir::Function;
+pub use crate::interface::{Interface, Slot, check_pipeline};
+use crate::ir::{Function, OpKind, Scalar};
 use crate::target::SourceInfo;
 use crate::{EmitOptions, Listing, Program};
 
@@ -29,6 +29,8 @@ use crate::{EmitOptions, Listing, Program};
 pub struct Stage {
     pub function: Function,
     pub interface: Interface,
+    /// The type that each word of the context is read as.
+    pub context: BTreeMap<usize, Scalar>,
 }
 
 impl Stage {
@@ -36,13 +38,32 @@ impl Stage {
         accept(admit::program(program))?;
         let function = program.inlined().map_err(|refusal| vec![refusal])?;
         accept(admit::derivatives(&function))?;
-        Ok(Stage { function, interface: Interface::of(program) })
+        Ok(Stage { context: context(&function), function, interface: Interface::of(program) })
+    }
+
+    /// The [`layout::texture_key`] of each texture, in order.
+    pub fn texture_keys(&self) -> impl Iterator<Item = u32> {
+        self.interface.textures.iter().copied().map(layout::key)
     }
 
     /// The host function. Its only callee is the sampler.
     pub fn lowered(&self) -> Function {
         stage_ops::stage(&self.function, &self.interface)
     }
+}
+
+fn context(stage: &Function) -> BTreeMap<usize, Scalar> {
+    let mut types = BTreeMap::new();
+    stage.walk(&mut |op| {
+        if matches!(op.kind, OpKind::PushConstant | OpKind::Uniform | OpKind::UniformElement)
+            && let Ok(member) = layout::Member::of(op)
+        {
+            let ty = stage.values.scalar(op.result());
+            let starts = (0..member.count).map(|element| member.first + element * member.stride);
+            types.extend(starts.flat_map(|start| start..start + op.results.len()).map(|word| (word, ty)));
+        }
+    });
+    types
 }
 
 fn accept(refusals: Vec<Refusal>) -> Result<(), Vec<Refusal>> {
@@ -67,7 +88,7 @@ impl Entry {
 
 pub(crate) fn emit(program: &Program, _options: EmitOptions) -> Result<Entry, Vec<Refusal>> {
     let interface = Interface::of(program);
-    let helpers = &program.functions()[..program.functions().len() - 1];
+    let helpers = program.helpers();
     let (helpers, stage) = if helpers.iter().all(|helper| admit::stands_alone(helper)) {
         accept([admit::program(program), admit::derivatives(program.entry())].concat())?;
         (helpers.iter().map(|helper| rewrite::helper(helper)).collect(), stage_ops::stage(program.entry(), &interface))

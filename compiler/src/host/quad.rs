@@ -3,7 +3,7 @@
 //! A *partner* is the number to xor the own lane with: 0 is the fragment itself, 1 its neighbour along x, 2 along y, and
 //! 3 the diagonal one, which only a derivative of a derivative needs. An op with regions is repeated as a whole.
 
-use super::interface::is_derivative;
+use crate::interface::is_derivative;
 use crate::ir::{Function, Op, OpKind, Value};
 
 /// A set of partners, one bit each.

@@ -1,11 +1,11 @@
 //! Turns the gpu ops of a stage into loads and stores of its blocks.
 
-use super::interface::{Interface, Member, texture_key};
-use super::layout;
+use super::layout::{self, Member, texture_key};
 use super::quad::axes;
 use super::rewrite::Rewriter;
 use crate::Span;
-use crate::ir::{Function, FunctionKind, Key, Op, OpKind, Predicate, Scalar, Space, Type, Value, ValueList, Values};
+use crate::interface::Interface;
+use crate::ir::{Function, FunctionKind, Op, OpKind, Predicate, Scalar, Space, Type, Value, ValueList, Values};
 
 /// The parameters of a host stage.
 #[derive(Clone, Copy)]
@@ -113,28 +113,20 @@ impl Rewriter<'_> {
         }
     }
 
-    fn load_input(&mut self, op: &Op, first: usize) {
-        let Blocks { inputs, lanes, .. } = self.blocks();
-        self.load(op, inputs, lanes[self.partner].map(|(_, base)| base), first, None);
-    }
-
     pub(super) fn stage_op(&mut self, op: &Op) {
-        let (blocks, kind, operands) = (self.blocks(), self.source.kind, self.operands(op));
-        let location = op.number(Key::Location);
+        let (blocks, operands) = (self.blocks(), self.operands(op));
         match op.kind {
-            OpKind::StageInput => {
-                self.load_input(op, layout::input(kind, location, self.source.values.scalar(op.result())));
+            OpKind::StageInput
+            | OpKind::VertexIndex
+            | OpKind::InstanceIndex
+            | OpKind::FragCoord
+            | OpKind::FrontFacing => {
+                let base = blocks.lanes[self.partner].map(|(_, base)| base);
+                self.load(op, blocks.inputs, base, layout::first_word(self.source, op), None);
             }
-            OpKind::VertexIndex => self.load_input(op, layout::VERTEX_INDEX),
-            OpKind::InstanceIndex => self.load_input(op, layout::INSTANCE_INDEX),
-            OpKind::FragCoord => self.load_input(op, layout::FRAG_COORD),
-            OpKind::FrontFacing => self.load_input(op, layout::FRONT_FACING),
             // A region that runs again for a partner must leave the fragment's own outputs alone.
             OpKind::StageOutput if self.partner != 0 => {}
-            OpKind::StageOutput => {
-                self.store(layout::output(kind, location, self.out.values.scalar(operands[0])), &operands);
-            }
-            OpKind::Position => self.store(layout::POSITION, &operands),
+            OpKind::StageOutput | OpKind::Position => self.store(layout::first_word(self.source, op), &operands),
             OpKind::PushConstant | OpKind::Uniform | OpKind::UniformElement => self.member(op, operands.first()),
             OpKind::SampledTexture => {
                 let key = self.out.constant(Scalar::I32, texture_key(op).into());

@@ -4,7 +4,7 @@ use super::names::is_entry_name;
 use super::stage::UNIFORM_BINDINGS;
 use crate::diagnostic::{Refusal, excerpt};
 use crate::ir::{Function, FunctionKind, Key, Op, OpKind, Region, Scalar, Type, Value};
-use crate::passes::{Arrays, Components, Interface, Place, common_refusals};
+use crate::passes::{Arrays, Place, common_refusals};
 
 pub(crate) const BUFFER_SLOTS: usize = 31;
 const COLOR_TARGETS: u32 = 8;
@@ -14,12 +14,12 @@ pub(crate) const THREADGROUP_BYTES: u64 = 32 << 10;
 const DEEPEST_NESTING: usize = 240;
 const NO_F64: &str = "Metal has no f64";
 
-/// Of an inlined entry; a stage comes with its interface.
-pub(super) fn check(function: &Function, interface: Option<&Interface>) -> Result<(), Vec<Refusal>> {
+/// Of an inlined entry.
+pub(super) fn check(function: &Function) -> Result<(), Vec<Refusal>> {
     let arrays = Arrays::of(function);
     let mut refusals: Vec<_> = signature(function).map(|why| Refusal::of_function(function, why)).into_iter().collect();
     function.walk(&mut |op| {
-        let reason = unsupported(function, op).map(str::to_owned).or_else(|| unbound(function, op, interface?));
+        let reason = unsupported(function, op).map(str::to_owned).or_else(|| unbound(function, op));
         refusals.extend(reason.map(|reason| Refusal::of(op, reason)));
     });
     refusals.extend(common_refusals(function, &arrays));
@@ -62,24 +62,17 @@ fn unsupported(function: &Function, op: &Op) -> Option<&'static str> {
     }
 }
 
-fn unbound(function: &Function, op: &Op, interface: &Interface) -> Option<String> {
-    let (location, binding) = (op.number(Key::Location), op.number(Key::Binding));
-    let (slots, values) = match op.kind {
-        OpKind::SampledTexture | OpKind::Uniform | OpKind::UniformElement => {
-            let is_texture = op.kind == OpKind::SampledTexture;
-            let (count, what) = if is_texture { (TEXTURES, "textures") } else { (UNIFORM_BINDINGS, "uniforms") };
-            let fits = op.number(Key::Group) == 0 && binding < count;
-            return (!fits).then(|| format!("{what} must be in group 0, at the bindings 0 to {}", count - 1));
-        }
-        OpKind::StageOutput if function.kind == FunctionKind::Fragment && location >= COLOR_TARGETS => {
+fn unbound(function: &Function, op: &Op) -> Option<String> {
+    let (count, what) = match op.kind {
+        OpKind::SampledTexture => (TEXTURES, "textures"),
+        OpKind::Uniform | OpKind::UniformElement => (UNIFORM_BINDINGS, "uniforms"),
+        OpKind::StageOutput if function.kind == FunctionKind::Fragment && op.number(Key::Location) >= COLOR_TARGETS => {
             return Some(format!("Metal has the color targets 0 to {}", COLOR_TARGETS - 1));
         }
-        OpKind::StageOutput => (&interface.outputs, &op.operands),
-        OpKind::StageInput => (&interface.inputs, &op.results),
         _ => return None,
     };
-    let components = Components { scalar: function.values.scalar(values[0]), count: values.len() };
-    (slots[&location] != components).then(|| format!("location {location} has another type elsewhere in the stage"))
+    let fits = op.number(Key::Group) == 0 && op.number(Key::Binding) < count;
+    (!fits).then(|| format!("{what} must be in group 0, at the bindings 0 to {}", count - 1))
 }
 
 fn too_deep(region: &Region, depth: usize) -> Option<Refusal> {

@@ -19,7 +19,8 @@ pub(crate) use stage::uniform_buffer;
 use writer::Writer;
 
 use crate::diagnostic::Refusal;
-use crate::passes::{self, Abilities, Interface};
+use crate::interface::Interface;
+use crate::passes::{self, Abilities};
 use crate::target::SourceInfo;
 use crate::{EmitOptions, Listing, Program};
 
@@ -39,8 +40,7 @@ impl Entry {
 
 pub(crate) fn emit(program: &Program, options: EmitOptions) -> Result<Entry, Vec<Refusal>> {
     let mut function = program.inlined().map_err(|refusal| vec![refusal])?;
-    let interface = function.kind.is_stage().then(|| Interface::of(&function));
-    limits::check(&function, interface.as_ref())?;
+    limits::check(&function)?;
     let abilities = Abilities {
         integer_reduce: true,
         warp_sums: true,
@@ -50,10 +50,7 @@ pub(crate) fn emit(program: &Program, options: EmitOptions) -> Result<Entry, Vec
     };
     passes::legalize(&mut function, abilities, options);
     let writer = Writer::new(&function, options);
-    let listing = match &interface {
-        Some(interface) => writer.stage(interface),
-        None => writer.kernel(),
-    };
+    let listing = if function.kind.is_stage() { writer.stage(&Interface::of(program)) } else { writer.kernel() };
     Ok(Entry { name: function.name, listing })
 }
 

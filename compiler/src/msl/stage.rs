@@ -4,8 +4,8 @@ use super::expression::Expression;
 use super::names::{component, vector_type};
 use super::writer::Writer;
 use crate::Listing;
+use crate::interface::{Interface, Slot};
 use crate::ir::{FunctionKind, Key, Op, OpKind, Scalar};
-use crate::passes::{Components, Interface};
 
 pub(super) const UNIFORM_BINDINGS: u32 = 8;
 /// The slots below are left to the host's vertex buffers.
@@ -24,7 +24,7 @@ impl Writer<'_> {
         let mut params = Vec::new();
 
         let position = "float4 position [[position]]".to_owned();
-        let inputs = interface.inputs.iter().map(|(location, &slot)| match slot.scalar {
+        let inputs = interface.inputs.iter().map(|(location, &slot)| match slot.ty {
             _ if is_vertex => field(*location, slot, &format!("attribute({location})")),
             Scalar::F32 => field(*location, slot, &format!("user(locn{location})")),
             _ => field(*location, slot, &format!("user(locn{location}), flat")),
@@ -117,8 +117,8 @@ impl Writer<'_> {
     }
 }
 
-fn field(location: u32, slot: Components, attribute: &str) -> String {
-    format!("{} location{location} [[{attribute}]]", vector_type(slot.scalar, slot.count))
+fn field(location: u32, slot: Slot, attribute: &str) -> String {
+    format!("{} location{location} [[{attribute}]]", vector_type(slot.ty, slot.width))
 }
 
 fn bindings(interface: &Interface) -> Vec<String> {

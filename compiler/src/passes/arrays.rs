@@ -102,6 +102,11 @@ impl Arrays {
         })
     }
 
+    /// How far the arrays in dynamic shared memory reach.
+    pub(crate) fn dynamic_bytes(&self) -> u64 {
+        self.dynamic().map(|(array, offset)| offset + array.bytes).max().unwrap_or(0)
+    }
+
     /// Whether some bytes of dynamic shared memory belong to arrays of two element types.
     pub(crate) fn reinterprets(&self) -> bool {
         let mut arrays: Vec<_> = self.dynamic().collect();

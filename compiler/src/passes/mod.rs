@@ -14,7 +14,6 @@ mod atomics;
 mod casts;
 mod dead;
 mod identities;
-mod interface;
 mod limits;
 mod math;
 mod narrow;
@@ -26,7 +25,6 @@ mod vectors;
 mod warp;
 
 pub(crate) use arrays::{Arrays, Place};
-pub(crate) use interface::{Components, Interface};
 pub(crate) use limits::common_refusals;
 pub(crate) use math::Intrinsic;
 pub(crate) use nvptx::gpu_to_nvptx;

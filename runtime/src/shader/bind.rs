@@ -65,7 +65,7 @@ impl<'a> Binder<'a> {
             return Err(Error::Source(mismatches.into_iter().map(raise).collect()));
         }
         let (vertex, fragment) = (self.stage(vertex)?, self.stage(fragment)?);
-        let context = self.context(draw, [&vertex.interface, &fragment.interface]);
+        let context = self.context(draw, [&vertex, &fragment]);
 
         let (key, textures) = self.textures(draw, &draw.vertex.value, &vertex);
         let vertex_code = cached(self.vertex_code.entry(key), || BlockCode::new(&vertex, &textures))?;
@@ -78,7 +78,7 @@ impl<'a> Binder<'a> {
 
     fn textures(&mut self, draw: &Draw, name: &'a str, stage: &Stage) -> (CodeKey<'a>, Textures) {
         let mut textures = Textures::new();
-        for &key in stage.interface.textures.keys() {
+        for key in stage.texture_keys() {
             match draw.textures.get(&key) {
                 Some(texture) => drop(textures.insert(key, texture.clone())),
                 None => self.warn(draw, format!("`textures.{key}` is missing, so `{}` samples zeros", excerpt(name))),
@@ -91,7 +91,7 @@ impl<'a> Binder<'a> {
         self.warnings.push(draw.place.problem(message));
     }
 
-    fn context(&mut self, draw: &Draw, stages: [&Interface; 2]) -> Box<Context> {
+    fn context(&mut self, draw: &Draw, stages: [&Stage; 2]) -> Box<Context> {
         let mut context = Box::new([0; layout::CONTEXT_WORDS]);
         let read_as = |word: usize| stages.iter().find_map(|stage| stage.context.get(&word).copied());
         for (&first, words) in &draw.blocks {
@@ -209,15 +209,14 @@ fn distinct(indices: &[u32]) -> (Vec<u32>, Vec<u32>) {
 /// Draws a fragment stage over the whole image, with something to see in all that it reads.
 pub(super) fn whole_image(fragment: &Program) -> Result<Pass, Error> {
     let stage = Stage::new(fragment).map_err(refused)?;
-    let interface = &stage.interface;
     let checkerboard = Arc::new(Texture::checkerboard());
-    let textures = interface.textures.keys().map(|&key| (key, checkerboard.clone())).collect();
+    let textures = stage.texture_keys().map(|key| (key, checkerboard.clone())).collect();
     let code = PixelCode::new(&stage, &textures, (None, Blend::Replace)).map_err(|refusal| refused([refusal]))?;
     let mut context = Box::new([0; layout::CONTEXT_WORDS]);
-    for (&word, ty) in &interface.context {
+    for (&word, ty) in &stage.context {
         context[word] = if ty.is_float() { 1f32.to_bits() } else { 1 };
     }
-    let varyings = varying_words(interface);
+    let varyings = varying_words(&stage.interface);
     // One counter-clockwise triangle around the image, in which u and v run from 0 to 1.
     let corners = [[0.0, 0.0], [0.0, 2.0], [2.0, 0.0]].into_iter().flat_map(|[u, v]: [f32; 2]| {
         let inputs =

@@ -69,7 +69,7 @@ pub(super) fn write(stages: &[Stage]) -> String {
         for (direction, slots) in [("input ", &interface.inputs), ("output", &interface.outputs)] {
             text.extend(slots.iter().map(|(location, slot)| format!(" *   {direction} {location}: {slot}\n")));
         }
-        text.extend(interface.textures.keys().map(|key| format!(" *   texture key {key}\n")));
+        text.extend(stage.texture_keys().map(|key| format!(" *   texture key {key}\n")));
         let (note, inputs) =
             if interface.takes_derivatives { (QUAD_NOTE, "quad, uint64_t lane") } else { ("", "inputs") };
         let name = c_name(&symbol, &mut taken);

@@ -68,7 +68,7 @@ fn array_addresses(kernel: &Kernel) -> (Vec<u32>, u64) {
     for (array, end) in arrays.ends(Place::Shared).chain(arrays.ends(Place::Local)) {
         addresses[arrays.position(array.value)] = (end - array.bytes) as u32;
     }
-    (addresses, dynamic + arrays.dynamic().map(|(array, offset)| offset + array.bytes).max().unwrap_or(0))
+    (addresses, dynamic + arrays.dynamic_bytes())
 }
 
 fn scalar(ty: Ty) -> Scalar {

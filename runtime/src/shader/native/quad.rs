@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::mem::offset_of;
 
-use choir_compiler::host::{Member, Stage, layout, texture_key};
-use choir_compiler::ir::{self, FunctionKind, Key, Op, OpKind, Scalar};
+use choir_compiler::host::Stage;
+use choir_compiler::host::layout::{self, Member, texture_key};
+use choir_compiler::ir::{self, FunctionKind, Op, OpKind, Scalar};
 use cranelift_codegen::ir::Value;
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{F32X4, I32X4, I64};
@@ -124,15 +125,13 @@ impl<'a> Emitter<'a, '_> {
     }
 
     pub(super) fn stage_op(&mut self, op: &Op) {
-        let (kind, location) = (self.source.kind, op.number(Key::Location));
         match op.kind {
-            OpKind::StageInput => self.read(op, layout::input(kind, location, self.shape(op.result()).0)),
-            OpKind::VertexIndex => self.read(op, layout::VERTEX_INDEX),
-            OpKind::InstanceIndex => self.read(op, layout::INSTANCE_INDEX),
-            OpKind::FragCoord => self.read(op, layout::FRAG_COORD),
-            OpKind::FrontFacing => self.read(op, layout::FRONT_FACING),
-            OpKind::StageOutput => self.write(op, layout::output(kind, location, self.shape(op.operands[0]).0)),
-            OpKind::Position => self.write(op, layout::POSITION),
+            OpKind::StageInput
+            | OpKind::VertexIndex
+            | OpKind::InstanceIndex
+            | OpKind::FragCoord
+            | OpKind::FrontFacing => self.read(op),
+            OpKind::StageOutput | OpKind::Position => self.write(op),
             OpKind::PushConstant | OpKind::Uniform | OpKind::UniformElement => self.member(op),
             OpKind::SampledTexture => self.set_constant(op.result(), texture_key(op).into()),
             OpKind::Sample | OpKind::SampleLod => self.sample(op),
@@ -140,8 +139,8 @@ impl<'a> Emitter<'a, '_> {
         }
     }
 
-    fn read(&mut self, op: &Op, first: usize) {
-        let c = self.c;
+    fn read(&mut self, op: &Op) {
+        let (c, first) = (self.c, layout::first_word(self.source, op));
         for (word, &result) in (first..).zip(&op.results) {
             let (input, ty) = ((self.quad().inputs)(word), self.shape(result).0);
             let held = match ty {
@@ -157,8 +156,8 @@ impl<'a> Emitter<'a, '_> {
         self.held(value).widened(self.c, self.shape(value).0).register()
     }
 
-    fn write(&mut self, op: &Op, first: usize) {
-        let c = self.c;
+    fn write(&mut self, op: &Op) {
+        let (c, first) = (self.c, layout::first_word(self.source, op));
         for (word, &operand) in (first..).zip(&op.operands) {
             let mut value = c.bitcast(F32X4, self.vector(operand));
             let quad = self.quad();

@@ -1,9 +1,8 @@
 //! What a stage exchanges with its pipeline, and whether two stages fit together.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
-use super::layout;
 use crate::diagnostic::{Diagnostic, codes, excerpt};
 use crate::ir::{Function, Key, Op, OpKind, Scalar, Value};
 use crate::{Program, Span};
@@ -14,7 +13,7 @@ pub struct Slot {
     pub ty: Scalar,
     pub width: usize,
     /// The first op that uses the slot.
-    pub span: Span,
+    span: Span,
 }
 
 impl Slot {
@@ -29,6 +28,9 @@ impl fmt::Display for Slot {
     }
 }
 
+/// A group and a binding.
+pub(crate) type Binding = (u32, u32);
+
 /// Everything that any op of a stage reads or writes, whether or not it runs.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Interface {
@@ -36,13 +38,14 @@ pub struct Interface {
     pub inputs: BTreeMap<u32, Slot>,
     /// By location.
     pub outputs: BTreeMap<u32, Slot>,
-    pub writes_position: bool,
     pub takes_derivatives: bool,
     pub samples: bool,
-    /// By [`texture_key`].
-    pub textures: BTreeMap<u32, Span>,
-    /// The type that each word of the context is read as.
-    pub context: BTreeMap<usize, Scalar>,
+    pub(crate) textures: BTreeSet<Binding>,
+    /// With the number of bytes that the stage can read.
+    pub(crate) uniforms: BTreeMap<Binding, u64>,
+    pub(crate) push_bytes: u64,
+    /// Those of `gpu.position`, `vertex_index`, `instance_index`, `frag_coord` and `front_facing` that it holds.
+    pub(crate) builtins: BTreeSet<OpKind>,
 }
 
 impl Interface {
@@ -55,69 +58,40 @@ impl Interface {
     }
 
     fn add(&mut self, function: &Function, op: &Op) {
+        use OpKind::*;
         match op.kind {
-            OpKind::StageInput => {
+            StageInput => {
                 self.inputs.entry(op.number(Key::Location)).or_insert(Slot::of(function, op, &op.results));
             }
-            OpKind::StageOutput => {
+            StageOutput => {
                 self.outputs.entry(op.number(Key::Location)).or_insert(Slot::of(function, op, &op.operands));
             }
-            OpKind::SampledTexture => {
-                self.textures.entry(texture_key(op)).or_insert(op.span);
+            SampledTexture => _ = self.textures.insert(binding(op)),
+            Uniform | UniformElement => {
+                let bytes = self.uniforms.entry(binding(op)).or_default();
+                *bytes = member_end(op).max(*bytes);
             }
-            OpKind::PushConstant | OpKind::Uniform | OpKind::UniformElement => {
-                let Ok(member) = Member::of(op) else { return };
-                let ty = function.values.scalar(op.result());
-                let starts = (0..member.count).map(|element| member.first + element * member.stride);
-                self.context.extend(starts.flat_map(|start| start..start + op.results.len()).map(|word| (word, ty)));
-            }
-            OpKind::Position => self.writes_position = true,
-            OpKind::Sample | OpKind::SampleLod => self.samples = true,
+            PushConstant => self.push_bytes = member_end(op).max(self.push_bytes),
+            Position | VertexIndex | InstanceIndex | FragCoord | FrontFacing => _ = self.builtins.insert(op.kind),
+            Sample | SampleLod => self.samples = true,
             _ => self.takes_derivatives |= is_derivative(op),
         }
     }
 }
 
-pub(super) fn is_derivative(op: &Op) -> bool {
+pub(crate) fn is_derivative(op: &Op) -> bool {
     matches!(op.kind, OpKind::Dpdx | OpKind::Dpdy | OpKind::Fwidth)
 }
 
-/// What names a `gpu.sampled_texture` to the host.
-pub fn texture_key(op: &Op) -> u32 {
-    op.number(Key::Group) << 16 | op.number(Key::Binding)
+/// Of a texture or a uniform.
+pub(crate) fn binding(op: &Op) -> Binding {
+    (op.number(Key::Group), op.number(Key::Binding))
 }
 
-/// The place of a push constant, a uniform or a uniform array in the context, in words.
-#[derive(Clone, Copy, Debug)]
-pub struct Member {
-    pub first: usize,
-    pub stride: usize,
-    pub count: usize,
-}
-
-impl Member {
-    /// Fails with the reason why the context has no room for what `op` reads.
-    pub fn of(op: &Op) -> Result<Member, String> {
-        let number = |key| op.number(key) as usize;
-        let (start, room, block) = match op.kind {
-            OpKind::PushConstant => (0, layout::PUSH_WORDS, "the push constants"),
-            _ if number(Key::Group) != 0 => return Err("the context holds only the uniforms of group 0".to_owned()),
-            _ if number(Key::Binding) >= layout::UNIFORM_BINDINGS => {
-                return Err(format!("the context holds only uniform bindings 0 to {}", layout::UNIFORM_BINDINGS - 1));
-            }
-            _ => (layout::uniform(number(Key::Binding)), layout::UNIFORM_WORDS, "a uniform"),
-        };
-        let (offset, stride, count) = (number(Key::Offset) / 4, number(Key::Stride) / 4, number(Key::Count).max(1));
-        let end = offset + (count - 1) * stride + op.results.len();
-        if end > room {
-            return Err(format!(
-                "it reads up to byte {}, and the context holds {} bytes of {block}",
-                4 * end,
-                4 * room
-            ));
-        }
-        Ok(Member { first: start + offset, stride, count })
-    }
+/// The byte of its block at which a push constant, a uniform or a uniform array ends.
+pub(crate) fn member_end(op: &Op) -> u64 {
+    let number = |key| u64::from(op.number(key));
+    number(Key::Offset) + number(Key::Stride) * number(Key::Count).saturating_sub(1) + 4 * op.results.len() as u64
 }
 
 /// Warnings for what would go wrong in drawing with this pair of stages.
@@ -125,7 +99,7 @@ pub fn check_pipeline(vertex: &Program, fragment: &Program) -> Vec<Diagnostic> {
     let (written, read) = (Interface::of(vertex), Interface::of(fragment));
     let (name, span) = (excerpt(&vertex.entry().name), vertex.entry().span);
     let mut found = Vec::new();
-    if !written.writes_position {
+    if !written.builtins.contains(&OpKind::Position) {
         let message = format!("vertex stage `@{name}` has no `gpu.position`, so it draws nothing");
         found.push(codes::MISSING_POSITION.at(span, message));
     }
