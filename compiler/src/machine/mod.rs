@@ -9,12 +9,13 @@ pub mod code;
 mod combine;
 mod dead;
 mod dependencies;
+mod flatten;
+mod legalize;
 mod liveness;
 mod lower;
 mod occupancy;
 mod offsets;
 mod op;
-mod predicate;
 mod print;
 mod promote;
 mod propagate;
@@ -175,7 +176,7 @@ fn optimize(function: &mut Function, options: Options) {
     dead::remove(function);
     combine::combine(function, options.fast_math);
     dead::remove(function);
-    predicate::flatten_branches(function);
+    flatten::flatten_branches(function);
 }
 
 /// Gives the live registers of each source op and the count of reconvergence barriers, or `None` if liveness does.
@@ -190,7 +191,7 @@ fn assign_registers(
     if options.arch.sm >= 75 {
         uniformity.place(function, &Liveness::of(function)?);
     }
-    propagate::legalize(function);
+    legalize::legalize(function);
 
     // Reordering within blocks changes nothing about what is live between them.
     let liveness = Liveness::of(function)?;
@@ -203,7 +204,7 @@ fn assign_registers(
     );
     let mut liveness = Liveness::of(function)?;
     if liveness.peak(function, |value| value.file() == File::Pred) > File::Pred.size() {
-        predicate::spill_predicates(function, &liveness);
+        allocate::spill_predicates(function, &liveness);
         liveness = Liveness::of(function)?;
     }
 

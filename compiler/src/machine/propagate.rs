@@ -1,10 +1,6 @@
-//! Copy propagation, which folds modifiers and constants into the slots that take them, and its counterpart, which
-//! gives registers to the sources that an instruction cannot encode.
-
-use smallvec::SmallVec;
+//! Copy propagation, which folds modifiers and constants into the slots that take them.
 
 use super::code::{File, Function, Group, Instruction, Modifier, Op, Operand, Reg, Slot, Src};
-use super::op::{A, B};
 
 /// What each value is a copy of.
 struct Copies(Vec<Option<Src>>);
@@ -117,75 +113,4 @@ pub(super) fn propagate_copies(function: &mut Function) {
             });
         }
     });
-}
-
-/// Leaves each instruction at most one immediate, constant or uniform register, in a slot that takes it, and no value
-/// in two places of its groups. Copies with modifiers become real instructions.
-pub(super) fn legalize(function: &mut Function) {
-    function.expand(|instruction, values, before| {
-        let (op, span) = (instruction.op, instruction.span);
-        if op == Op::PhiSrcs {
-            return;
-        }
-        if op == Op::Copy {
-            real_copy(instruction);
-        }
-        let mut copy = |word: Src| {
-            let value = values.add(File::Gpr);
-            before.push(Instruction::new(Op::Mov, &[value], [word], span));
-            value
-        };
-        let is_uniform = instruction.writes().any(|value| matches!(value.file(), File::Ugpr | File::Upred));
-        let is_free = |position| is_uniform || matches!(op, Op::Shfl(_)) && position > 0;
-        let (op, mut has_room) = (instruction.op, true);
-        let mut grouped = SmallVec::<[Group; 3]>::new();
-        // The last source comes first, so that a base address stays a constant.
-        for (position, src) in instruction.srcs.iter_mut().enumerate().rev() {
-            let slot = op.slot(position);
-            let is_special = match &src.operand {
-                Operand::Immediate(_) | Operand::Constant(_) => true,
-                Operand::Regs(group) => group[0].file() == File::Ugpr,
-                Operand::Zero | Operand::Bool(_) => false,
-            };
-            if is_special
-                && !is_free(position)
-                && (matches!(slot, Slot::Ssa | Slot::Gpr) || !std::mem::take(&mut has_room))
-            {
-                let count = op.words(position);
-                let word = |at: u32| match src.operand {
-                    Operand::Constant(offset) => Src::plain(Operand::Constant(offset + 4 * at)),
-                    _ if at + 1 < count => Src::ZERO,
-                    _ => Src::plain(src.operand.clone()),
-                };
-                src.operand = Operand::Regs((0..count).map(|at| copy(word(at))).collect());
-            }
-            if let Operand::Regs(group) = &mut src.operand
-                && group.len() > 1
-                && !grouped.contains(group)
-            {
-                for at in 0..group.len() {
-                    if group[..at].iter().chain(grouped.iter().flatten()).any(|&other| other == group[at]) {
-                        group[at] = copy(group[at].into());
-                    }
-                }
-                grouped.push(group.clone());
-            }
-        }
-    });
-}
-
-fn real_copy(copy: &mut Instruction) {
-    const SIGN: u32 = 1 << 31;
-    let src = copy.srcs[0].clone();
-    let logic = |table: u8| (Op::Lop3(table), vec![src.clone().with(Modifier::None), SIGN.into(), Src::ZERO]);
-    let (op, srcs) = match src.modifier {
-        _ if copy.dsts[0][0].file().is_predicate() => (Op::PLop3(A), vec![src.clone(), true.into(), true.into()]),
-        Modifier::None => (Op::Mov, vec![src.clone()]),
-        Modifier::IntNeg => (Op::IAdd3, vec![Src::ZERO, src.clone(), Src::ZERO]),
-        Modifier::Not => (Op::Lop3(A), vec![src.clone(), Src::ZERO, Src::ZERO]),
-        Modifier::Abs => logic(A & !B),
-        Modifier::Neg => logic(A ^ B),
-        Modifier::NegAbs => logic(A | B),
-    };
-    (copy.op, copy.srcs) = (op, srcs.into());
 }

@@ -1,4 +1,6 @@
 //! What is the same across a warp: such values move to the uniform files, and other branches get their reconvergence.
+//!
+//! [`crate::hazards::Variance`] speaks of source values. This needs the words, phis and blocks that lowering made.
 
 use std::ops::Range;
 

@@ -5,6 +5,7 @@
 //! A block starts as its first predecessor ends, and other edges get a parallel copy into that arrangement.
 
 mod copies;
+mod predicates;
 mod registers;
 
 use std::cmp::Reverse;
@@ -15,6 +16,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::code::{Block, File, Function, Instruction, Op, Reg, Src};
 use super::liveness::Liveness;
+pub(super) use predicates::spill_predicates;
 use registers::{Hints, Registers};
 
 /// The register that ptxas keeps for the stack. Ours carries words from one spill slot to another.
