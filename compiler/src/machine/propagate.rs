@@ -74,11 +74,9 @@ pub(super) fn propagate_copies(function: &mut Function) {
     const ROUNDS: usize = 4;
     let mut copies = Copies(vec![None; function.values.count]);
     for copy in function.instructions().filter(|instruction| instruction.op == Op::Copy) {
-        let modifier = copy.srcs[0].modifier;
-        copies.0[copy.dsts[0][0].index()] = Some(match modifier {
-            Modifier::None => copies.resolve(copy.srcs[0].clone(), |inner| inner == Modifier::None),
-            _ => copy.srcs[0].clone(),
-        });
+        // Resolved now, so that no later search walks a long chain. A plain copy stays plain, as every slot takes that.
+        let takes = |modifier| modifier == Modifier::None || copy.srcs[0].modifier != Modifier::None;
+        copies.0[copy.dsts[0][0].index()] = Some(copies.resolve(copy.srcs[0].clone(), takes));
     }
     for _ in 0..ROUNDS {
         if !(0..function.blocks.len()).fold(false, |found, block| copies.note_phis(function, block) | found) {

@@ -142,6 +142,28 @@ fn more_values_than_registers_spill_without_a_limit() {
 }
 
 #[test]
+fn a_long_chain_of_signs_becomes_one_instruction() {
+    let step = |n: usize| format!("%{} = arith.{}(%{n}) : !arith.f32\n", n + 1, ["abs", "neg"][n % 2]);
+    let chain: String = (0..30_000).map(step).collect();
+    let text = format!(
+        r#"builtin.module() {{
+^bb0:
+func.func() {{kernel = #attr<func.kernel>, sym_name = #attr<func.sym_name>("signs")}} {{
+^bb0(%x: !memref<?,arith.f32,device>):
+%i = gpu.thread_idx() {{dim = #attr<gpu.dim>("x")}} : !arith.index
+%0 = memref.load(%x, %i) : !arith.f32
+{chain}memref.store(%30000, %x, %i)
+func.return()
+}}
+}}
+"#
+    );
+    let floats = Arg::Buffer(Scalar::F32, [1.5f32, -2.0].map(|float| float.to_bits().into()).into());
+    let [kernel] = agree(&text, &Launch::linear("signs", 1, 2, vec![floats]), [Options::default()]);
+    assert_eq!(instructions(&kernel).filter(|instruction| matches!(instruction.op, Op::Lop3(_))).count(), 1);
+}
+
+#[test]
 fn the_checker_notices_each_missing_dependency() {
     let (text, launch) = rotation(3, Scalar::U32);
     let [kernel] = agree(&text, &launch, [Options::default()]);
