@@ -146,7 +146,7 @@ impl Compiler<'_> {
                 OpKind::Yield | OpKind::Condition => handed_on = Some(&op.operands[..]),
                 OpKind::If => self.branch(op)?,
                 OpKind::For => self.counted_loop(op)?,
-                OpKind::While => self.open_loop(op)?,
+                OpKind::While => self.while_loop(op)?,
                 _ => self.plain(op)?,
             }
             self.show(&op.results);
@@ -208,7 +208,7 @@ impl Compiler<'_> {
         Ok(())
     }
 
-    fn open_loop(&mut self, op: &Op) -> Result<(), Refusal> {
+    fn while_loop(&mut self, op: &Op) -> Result<(), Refusal> {
         let (before, after) = (&op.regions[0], &op.regions[1]);
         self.define(&before.args);
         self.assign(&before.args, &op.operands);

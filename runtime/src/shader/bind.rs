@@ -9,12 +9,12 @@ use choir_compiler::host::{Interface, Slot, Stage, check_pipeline, layout};
 use choir_compiler::ir::{FunctionKind, Scalar};
 use rustc_hash::FxHashMap;
 
+use super::Error;
 use super::native::pixels::varying_words;
 use super::native::{BlockCode, Context, PixelCode};
 use super::raster::{Geometry, Pass, VertexStage, Vertices};
 use super::scene::{Blend, DepthTest, Draw, Placed, SceneProblem, Topology, advice};
 use super::texture::{Texture, Textures};
-use super::{Error, refused};
 
 const MOST_VERTICES: usize = 1 << 22;
 /// Of one draw, over all its instances.
@@ -50,10 +50,7 @@ impl<'a> Binder<'a> {
     }
 
     fn stage(&mut self, program: &'a Program) -> Result<Arc<Stage>, Error> {
-        Ok(match self.stages.entry(&program.entry().name) {
-            Entry::Occupied(known) => known.get().clone(),
-            Entry::Vacant(slot) => slot.insert(Stage::new(program).map_err(refused)?.into()).clone(),
-        })
+        Ok(cached(self.stages.entry(&program.entry().name), || Stage::new(program))?)
     }
 
     pub(super) fn pass(&mut self, draw: &'a Draw) -> Result<Pass, Error> {
@@ -179,13 +176,10 @@ impl<'a> Binder<'a> {
     }
 }
 
-fn cached<K, T>(
-    entry: Entry<K, Arc<T>>,
-    compile: impl FnOnce() -> Result<T, choir_compiler::diagnostic::Refusal>,
-) -> Result<Arc<T>, Error> {
+fn cached<K, T, E>(entry: Entry<K, Arc<T>>, make: impl FnOnce() -> Result<T, E>) -> Result<Arc<T>, E> {
     Ok(match entry {
         Entry::Occupied(known) => known.get().clone(),
-        Entry::Vacant(slot) => slot.insert(compile().map_err(|refusal| refused([refusal]))?.into()).clone(),
+        Entry::Vacant(slot) => slot.insert(make()?.into()).clone(),
     })
 }
 
@@ -208,10 +202,10 @@ fn distinct(indices: &[u32]) -> (Vec<u32>, Vec<u32>) {
 
 /// Draws a fragment stage over the whole image, with something to see in all that it reads.
 pub(super) fn whole_image(fragment: &Program) -> Result<Pass, Error> {
-    let stage = Stage::new(fragment).map_err(refused)?;
+    let stage = Stage::new(fragment)?;
     let checkerboard = Arc::new(Texture::checkerboard());
     let textures = stage.texture_keys().map(|key| (key, checkerboard.clone())).collect();
-    let code = PixelCode::new(&stage, &textures, (None, Blend::Replace)).map_err(|refusal| refused([refusal]))?;
+    let code = PixelCode::new(&stage, &textures, (None, Blend::Replace))?;
     let mut context = Box::new([0; layout::CONTEXT_WORDS]);
     for (&word, ty) in &stage.context {
         context[word] = if ty.is_float() { 1f32.to_bits() } else { 1 };

@@ -22,6 +22,9 @@ pub use native::{Context, Lanes};
 pub use preview::{Picture, Preview};
 pub use scene::{Place, Scene, SceneProblem};
 
+/// The name of this back end in messages.
+pub const TITLE: &str = "native code";
+
 /// Stages run here, so that a slow one holds up no other work, and a large one finds room for its frame.
 static POOL: LazyLock<ThreadPool> = LazyLock::new(|| {
     let builder = ThreadPoolBuilder::new().stack_size(64 << 20).thread_name(|n| format!("shader-{n}"));
@@ -50,12 +53,20 @@ impl From<Box<Diagnostic>> for Error {
     }
 }
 
-fn diagnostics(refusals: impl IntoIterator<Item = Refusal>) -> Vec<Diagnostic> {
-    refusals.into_iter().map(|refusal| refusal.diagnostic("native code")).collect()
+impl From<Vec<Refusal>> for Error {
+    fn from(refusals: Vec<Refusal>) -> Error {
+        Error::Source(diagnostics(refusals))
+    }
 }
 
-fn refused(refusals: impl IntoIterator<Item = Refusal>) -> Error {
-    Error::Source(diagnostics(refusals))
+impl From<Refusal> for Error {
+    fn from(refusal: Refusal) -> Error {
+        vec![refusal].into()
+    }
+}
+
+fn diagnostics(refusals: Vec<Refusal>) -> Vec<Diagnostic> {
+    refusals.into_iter().map(|refusal| refusal.diagnostic(TITLE)).collect()
 }
 
 /// Compiled draws, and the image that they go to.
@@ -107,9 +118,9 @@ pub struct FourLanes(native::BlockCode);
 impl FourLanes {
     /// Every texture is unbound.
     pub fn new(stage: &Program) -> Result<FourLanes, Error> {
-        let stage = Stage::new(stage).map_err(refused)?;
+        let stage = Stage::new(stage)?;
         let code = POOL.install(|| native::BlockCode::new(&stage, &texture::Textures::new()));
-        code.map(FourLanes).map_err(|refusal| refused([refusal]))
+        Ok(FourLanes(code?))
     }
 
     /// Four vertices, or the fragments of a quad, which all take the first one's flat inputs and facing.

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use choir_compiler::Program;
 use choir_compiler::host::Stage;
 
-use super::{Error, Renderer, Scene, SceneProblem, native, refused};
+use super::{Error, Renderer, Scene, SceneProblem, native};
 
 /// Compiling cannot be interrupted, so its time is bounded by the size of a stage.
 const MOST_INSTRUCTIONS: usize = 100_000;
@@ -27,8 +27,6 @@ pub struct Preview<'a> {
 #[derive(Debug)]
 pub struct Picture {
     pub png: Vec<u8>,
-    pub size: [u32; 2],
-    pub used_scene: bool,
     pub warnings: Vec<SceneProblem>,
 }
 
@@ -63,23 +61,20 @@ impl Preview<'_> {
         let name = &self.fragment.entry().name;
         let scene = self.scene.filter(|(scene, _)| scene.stage_names().any(|used| used == name));
         let mut renderer = match scene {
-            None => check_size(self.fragment).and_then(|()| Renderer::without_scene(self.fragment, room))?,
+            None => check_length(self.fragment).and_then(|()| Renderer::without_scene(self.fragment, room))?,
             Some((scene, stages)) => {
                 let is_used = |program: &&Program| scene.stage_names().any(|used| used == program.entry().name);
-                stages.iter().filter(is_used).try_for_each(check_size)?;
+                stages.iter().filter(is_used).try_for_each(check_length)?;
                 let scale = (0..2).map(|axis| f64::from(room[axis]) / f64::from(scene.size[axis])).fold(1.0, f64::min);
                 let size = scene.size.map(|side| ((f64::from(side) * scale).round() as u32).max(1));
                 Renderer::bind(scene, stages, size, stop)?
             }
         };
         renderer.draw_until(stop)?;
-        let image = renderer.image();
-        let png = image.encode(png::Compression::Fast);
-        Ok(Picture { png, size: [image.width, image.height], used_scene: scene.is_some(), warnings: renderer.warnings })
+        Ok(Picture { png: renderer.image().encode(png::Compression::Fast), warnings: renderer.warnings })
     }
 }
 
-fn check_size(program: &Program) -> Result<(), Error> {
-    let stage = Stage::new(program).map_err(refused)?;
-    native::size::check_length(&stage, MOST_INSTRUCTIONS, "a preview").map_err(|refusal| refused([refusal]))
+fn check_length(program: &Program) -> Result<(), Error> {
+    Ok(native::size::check_length(&Stage::new(program)?, MOST_INSTRUCTIONS, "a preview")?)
 }

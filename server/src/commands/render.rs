@@ -12,7 +12,6 @@ use super::{Failure, Outcome, Status, terminal};
 use crate::project::files;
 use crate::report::Format;
 
-const TARGET: &str = "native code";
 const STAGE: &str = "vertex or fragment stage";
 const SIZE_WITHOUT_SCENE: [u32; 2] = [512, 512];
 
@@ -58,7 +57,7 @@ pub(super) fn run(args: &Args) -> Outcome {
         Some(path) => with_scene(args, &input, path)?,
         None => {
             let entry = input.entry(args.entry.as_deref(), "fragment stage", |kind| kind == FunctionKind::Fragment)?;
-            let fragment = input.program(entry, TARGET, args.format)?;
+            let fragment = input.program(entry, shader::TITLE, args.format)?;
             let size = args.size.unwrap_or(SIZE_WITHOUT_SCENE);
             Renderer::without_scene(fragment, size).map_err(|error| fail(args, &input, error))?
         }
@@ -88,7 +87,7 @@ fn with_scene(args: &Args, input: &Input, path: &Path) -> Result<Renderer, Failu
         match input.source.program_of(entry) {
             Ok(program) => stages.push(program.clone()),
             Err(why) if scene.stage_names().any(|name| name == input.source.summary(entry).name) => {
-                return Err(input.fail(args.format, &why.diagnostics(TARGET)));
+                return Err(input.fail(args.format, &why.diagnostics(shader::TITLE)));
             }
             Err(_) => {}
         }
@@ -132,7 +131,7 @@ fn report(args: &Args, severity: Severity, problem: &SceneProblem) -> Result<(),
 /// The object file and C header of all stages, or of the one called `name`. Refusals are printed.
 pub(super) fn object(input: &Input, name: Option<&str>) -> Result<Object, Failure> {
     let entries = input.entries(name, STAGE, FunctionKind::is_stage)?;
-    let stages = entries.into_iter().map(|entry| input.program(entry, TARGET, Format::Human).cloned());
+    let stages = entries.into_iter().map(|entry| input.program(entry, shader::TITLE, Format::Human).cloned());
     let stages = stages.collect::<Result<Vec<_>, _>>()?;
     Object::new(&stages).map_err(|refusals| input.fail(Format::Human, &input.source.presented(refusals)))
 }

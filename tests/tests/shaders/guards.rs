@@ -131,6 +131,6 @@ fn a_preview_uses_a_scene_only_if_it_draws_with_the_stage() {
         let scene = Scene::parse(text.as_bytes(), Path::new("")).unwrap();
         let picture = preview(&stages, Some(&scene), Duration::MAX, false).unwrap();
         let image = Image::from_png(std::io::Cursor::new(picture.png)).unwrap();
-        assert_eq!((picture.size, [image.width, image.height], pixel(&image, 0, 0)), (size, size, corner));
+        assert_eq!(([image.width, image.height], pixel(&image, 0, 0)), (size, corner));
     }
 }

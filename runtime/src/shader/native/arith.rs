@@ -4,14 +4,14 @@ use choir_compiler::ir::eval::{self, Fault};
 use choir_compiler::ir::{Op, OpKind, Predicate, Scalar};
 use cranelift_codegen::ir::Value;
 use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
-use cranelift_codegen::ir::types::{F32, F32X4, I32, I32X4, I64};
+use cranelift_codegen::ir::types::{F32, F32X4, I32, I64};
 use smallvec::SmallVec;
 
 use super::cast::{narrow, widen};
 use super::code::Code;
 use super::emit::Emitter;
 use super::guard::Trouble;
-use super::lanes::{Held, machine_type};
+use super::lanes::{Held, lanes_type, machine_type};
 use super::{math, series};
 
 impl Emitter<'_, '_> {
@@ -167,10 +167,6 @@ impl Emitter<'_, '_> {
             self.guard(too_wide, Trouble::Arith(Fault::ShiftTooWide, ty), None);
         }
     }
-}
-
-pub(super) fn lanes_type(ty: Scalar) -> cranelift_codegen::ir::Type {
-    if ty == Scalar::F32 { F32X4 } else { I32X4 }
 }
 
 fn shift(c: &Code, kind: OpKind, ty: Scalar, value: Value, count: Value) -> Value {

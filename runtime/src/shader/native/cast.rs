@@ -6,11 +6,10 @@ use cranelift_codegen::ir::Value;
 use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
 use cranelift_codegen::ir::types::{F32, F64, I16, I32, I64};
 
-use super::arith::lanes_type;
 use super::code::Code;
 use super::emit::Emitter;
 use super::guard::Trouble;
-use super::lanes::machine_type;
+use super::lanes::{lanes_type, machine_type};
 
 const F32_SIGN: u64 = 0x8000_0000;
 const F32_INFINITY: u64 = 0x7f80_0000;

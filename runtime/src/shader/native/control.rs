@@ -130,7 +130,7 @@ impl Emitter<'_, '_> {
         }
     }
 
-    pub(super) fn count(&mut self, op: &Op) {
+    pub(super) fn counted_loop(&mut self, op: &Op) {
         let (c, body) = (self.c, &op.regions[0]);
         let (counter, carried) = body.args.split_at(1);
         let ty = self.shape(counter[0]).0;
@@ -153,7 +153,7 @@ impl Emitter<'_, '_> {
         });
     }
 
-    pub(super) fn repeat(&mut self, op: &Op) {
+    pub(super) fn while_loop(&mut self, op: &Op) {
         let (c, before, after) = (self.c, &op.regions[0], &op.regions[1]);
         let diverges = self.uniformity.diverges(op);
         let mut inits = self.registers(&op.operands, &before.args);

@@ -29,6 +29,11 @@ pub(super) fn machine_type(ty: Scalar) -> Type {
     }
 }
 
+/// That of [`Held::Lanes`].
+pub(super) fn lanes_type(ty: Scalar) -> Type {
+    if ty == Scalar::F32 { F32X4 } else { I32X4 }
+}
+
 /// Whether vector instructions work on the type as [`Held::Lanes`] holds it.
 pub(super) fn fills_lane(ty: Scalar) -> bool {
     ty.bits() == 32 || ty == Scalar::Bool

@@ -6,11 +6,10 @@ use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::I8;
 use cranelift_codegen::ir::{InstBuilder, StackSlotData, StackSlotKind, Value};
 
-use super::arith::lanes_type;
 use super::code::POINTER;
 use super::emit::{Components, Emitter};
 use super::guard::Trouble;
-use super::lanes::{Held, machine_type};
+use super::lanes::{Held, lanes_type, machine_type};
 
 /// Where the components of an access lie.
 enum Place {

@@ -11,12 +11,11 @@ use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{F32X4, I32X4, I64};
 use cranelift_frontend::Variable;
 
-use super::arith::lanes_type;
 use super::code::{Code, POINTER};
 use super::emit::Emitter;
 use super::guard::Site;
 use super::jit::Job;
-use super::lanes::{Held, machine_type};
+use super::lanes::{Held, lanes_type, machine_type};
 use super::sampler::sample;
 use super::uniformity::Uniformity;
 use crate::shader::texture::Textures;
