@@ -170,8 +170,8 @@ pub struct Dependencies {
     /// The scoreboards to wait for first, one a bit.
     pub wait: u8,
     /// The sources that stay in the operand cache for the next instruction, one a bit.
-    pub reuse: u8,
-    pub yields: bool,
+    pub(super) reuse: u8,
+    pub(super) yields: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -182,7 +182,7 @@ pub struct Instruction {
     pub dsts: SmallVec<[Group; 1]>,
     pub srcs: SmallVec<[Src; 3]>,
     pub dependencies: Dependencies,
-    pub span: Span,
+    pub(super) span: Span,
 }
 
 impl Instruction {
@@ -216,8 +216,8 @@ impl Instruction {
 pub struct Block {
     pub instructions: Vec<Instruction>,
     /// In ascending order.
-    pub predecessors: SmallVec<[usize; 2]>,
-    pub successors: SmallVec<[usize; 2]>,
+    pub(super) predecessors: SmallVec<[usize; 2]>,
+    pub(super) successors: SmallVec<[usize; 2]>,
 }
 
 impl Block {

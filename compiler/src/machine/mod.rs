@@ -32,7 +32,7 @@ use crate::{Arch, EmitOptions, Program, Settings, Span, ptx};
 use code::{Block, File, Function, Instruction, Op, Slot};
 use liveness::{Liveness, is_gpr};
 pub use occupancy::{Limit, Occupancy, Processor};
-pub use print::Bytes;
+pub use print::{Bytes, listing};
 use uniform::Uniformity;
 
 /// The name of this back end in messages.
@@ -92,9 +92,9 @@ pub struct Summary {
     /// Static and dynamic.
     pub shared_bytes: u64,
     pub instructions: u32,
-    pub reads_global: bool,
-    pub writes_global: bool,
-    pub uses_f64: bool,
+    reads_global: bool,
+    writes_global: bool,
+    uses_f64: bool,
     /// The block size that the occupancy is for.
     pub threads: u32,
     pub processor: Processor,

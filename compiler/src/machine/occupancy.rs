@@ -12,10 +12,10 @@ const BLOCK_THREADS: u32 = 1024;
 /// What one multiprocessor offers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Processor {
-    pub arch: Arch,
-    pub warps: u32,
-    pub blocks: u32,
-    pub shared_bytes: u64,
+    arch: Arch,
+    warps: u32,
+    blocks: u32,
+    shared_bytes: u64,
 }
 
 /// What keeps one more block from fitting.

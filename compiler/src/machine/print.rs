@@ -93,10 +93,21 @@ fn columns(instruction: &Instruction) -> [String; 3] {
     [guard.unwrap_or_default(), dsts[..shown].join(" "), text]
 }
 
+/// The summary and then the code of each kernel. `line_of` gives the source line of a span, from 1.
+pub fn listing(kernels: &[Kernel], line_of: &dyn Fn(Span) -> u32) -> Listing {
+    let mut listing = Listing::default();
+    for (position, kernel) in kernels.iter().enumerate() {
+        if position > 0 {
+            listing.line(None, "");
+        }
+        kernel.print(&mut listing, line_of);
+    }
+    listing
+}
+
 impl Kernel {
-    /// The summary and then the code. `line_of` gives the source line of a span, from 1.
-    pub fn listing(&self, line_of: &dyn Fn(Span) -> u32) -> Listing {
-        let (mut listing, summary, origin) = (Listing::default(), &self.summary, Some(self.span));
+    fn print(&self, listing: &mut Listing, line_of: &dyn Fn(Span) -> u32) {
+        let (summary, origin) = (&self.summary, Some(self.span));
         let answer = |yes: bool| if yes { "yes" } else { "no" };
         listing.line(origin, format_args!("// kernel {} for {}, as an estimate", self.name, summary.arch));
         listing.line(origin, format_args!("// {summary} with {} threads a block", summary.threads));
@@ -129,6 +140,5 @@ impl Kernel {
                 listing.line(origin, format_args!("    {guard:guards$} {dst:>dsts$} {equals} {op:ops$} // {word}"));
             }
         }
-        listing
     }
 }

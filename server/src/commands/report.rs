@@ -85,14 +85,7 @@ pub(super) fn run(args: &Args) -> Outcome {
 pub(super) fn listing(input: &Input, entry: Option<&str>) -> Result<Listing, Failure> {
     let (_, kernels, refused) = compile(input, entry, Options::new(input.source.settings()))?;
     require_none(input, Format::Human, &refused)?;
-    let mut listing = Listing::default();
-    for (position, kernel) in kernels.iter().enumerate() {
-        if position > 0 {
-            listing.line(None, "");
-        }
-        listing.append(&kernel.listing(&|span| input.source.position(span).0));
-    }
-    Ok(listing)
+    Ok(machine::listing(&kernels, &|span| input.source.position(span).0))
 }
 
 type Compiled = (Vec<FunctionId>, Vec<Kernel>, Vec<Unavailable>);

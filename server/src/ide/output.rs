@@ -103,19 +103,14 @@ pub(crate) fn output(analysis: &Analysis, output: Output, entry: Option<&str>) -
 }
 
 fn machine_listing(analysis: &Analysis, kernels: &[FunctionId]) -> (Listing, Vec<(FunctionId, Unavailable)>) {
-    let (mut listing, mut missing) = (Listing::default(), Vec::new());
+    let (mut compiled, mut missing) = (Vec::new(), Vec::new());
     for &kernel in kernels {
         match machine_code(analysis, kernel) {
-            Ok(code) => {
-                if !listing.text().is_empty() {
-                    listing.line(None, "");
-                }
-                listing.append(&code.listing(&|span| analysis.position(span).0));
-            }
+            Ok(code) => compiled.push(code),
             Err(why) => missing.push((kernel, why)),
         }
     }
-    (listing, missing)
+    (machine::listing(&compiled, &|span| analysis.position(span).0), missing)
 }
 
 pub(super) fn machine_code(analysis: &Analysis, kernel: FunctionId) -> Result<machine::Kernel, Unavailable> {
@@ -154,5 +149,5 @@ fn why_missing(analysis: &Analysis, entry: FunctionId, why: &Unavailable, target
 
 /// A diagnostic in one line.
 pub(crate) fn located(analysis: &Analysis, found: &Diagnostic) -> String {
-    format!("line {}: {}", analysis.line_and_prefix(span_range(analysis, found.span).start).0 + 1, found.message)
+    format!("line {}: {}", analysis.position(found.span).0, found.message)
 }

@@ -58,7 +58,8 @@ fn agree<const N: usize>(text: &str, launch: &Launch, variants: [Options; N]) ->
         if let Some(problem) = problem {
             let stem = format!("{}/machine_{}", env!("CARGO_TARGET_TMPDIR"), launch.entry);
             std::fs::write(format!("{stem}.choir"), text).unwrap();
-            std::fs::write(format!("{stem}.txt"), kernel.listing(&|span| source.position(span).0).text()).unwrap();
+            let listing = machine::listing(&[kernel], &|span| source.position(span).0);
+            std::fs::write(format!("{stem}.txt"), listing.text()).unwrap();
             panic!("{stem}.choir and .txt, with {options:?}: {problem}");
         }
         kernel

@@ -77,14 +77,14 @@ pub(super) enum Blend {
 }
 
 /// Where a scene gives a value.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Place {
     /// From 1.
     pub line: u32,
     /// From 1, in characters.
     pub column: u32,
     /// Such as `draw.attributes.0`; empty for the scene as a whole.
-    pub key: String,
+    key: String,
 }
 
 impl Place {
