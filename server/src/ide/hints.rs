@@ -4,6 +4,7 @@ use choir_compiler::ir::{FunctionKind, Name, OpKind};
 use choir_compiler::{Analysis, FunctionId, ItemInfo, Span};
 use choir_syntax::view::{Element, Node, Token};
 use choir_syntax::{SyntaxKind as K, lines};
+use rustc_hash::FxHashMap;
 
 use super::cursor::{self, walk_within};
 use super::output::machine_code;
@@ -31,12 +32,17 @@ pub(crate) struct Hint {
     pub(crate) is_name: bool,
 }
 
+/// What each call of a function calls, in the order of the calls.
+type Callees = FxHashMap<FunctionId, Vec<Option<FunctionId>>>;
+
 /// `traced` has what a run computed, by the name of each op.
 pub(crate) fn hints(analysis: &Analysis, range: Range, wanted: Wanted, traced: &[(Span, String)]) -> Vec<Hint> {
-    let mut hints = Vec::new();
+    let (mut hints, mut callees) = (Vec::new(), Callees::default());
     for item in analysis.items_in(range.clone()) {
         walk_within(analysis.syntax(item.id).view(), in_item(item, &range), &mut |_, element| match element {
-            Element::Node(op) if op.kind() == K::Op => of_operands(analysis, item, op, wanted, &mut hints),
+            Element::Node(op) if op.kind() == K::Op => {
+                of_operands(analysis, item, op, wanted, &mut callees, &mut hints)
+            }
             _ => {}
         });
     }
@@ -58,12 +64,15 @@ fn live_registers(analysis: &Analysis, range: &Range, hints: &mut Vec<Hint>) {
         let shown = extents.filter(move |(extent, _)| meets(&in_file(item, **extent), range));
         shown.map(move |(extent, index)| (FunctionId { item: item.id, index }, *extent))
     });
+    let mut compiled = FxHashMap::default();
     for (function, extent) in functions {
         let kernel = analysis.reached_from(function).filter(|&id| analysis.summary(id).kind == FunctionKind::Kernel);
-        let Some(code) = kernel.and_then(|kernel| machine_code(analysis, kernel).ok()) else { continue };
-        for &(span, live) in &code.live {
+        let Some(kernel) = kernel else { continue };
+        let figures = || machine_code(analysis, kernel).map(|code| (code.live, code.peak));
+        let Ok((counts, peak)) = compiled.entry(kernel).or_insert_with(figures) else { continue };
+        for &(span, live) in &*counts {
             if span.item == function.item && extent.contains_range(span.range) {
-                let peak = if code.peak.is_some_and(|(at, _)| at == span) { " (peak)" } else { "" };
+                let peak = if peak.is_some_and(|(at, _)| at == span) { " (peak)" } else { "" };
                 hints.push(at_line_end(analysis, span, format!("{live} live{peak}")));
             }
         }
@@ -75,10 +84,18 @@ fn at_line_end(analysis: &Analysis, span: Span, label: String) -> Hint {
     Hint { offset: item.offset + lines::end(item.text, span.range.start().into()), label, is_name: false }
 }
 
-fn of_operands(analysis: &Analysis, item: ItemInfo<'_>, op: Node<'_>, wanted: Wanted, hints: &mut Vec<Hint>) {
+fn of_operands(
+    analysis: &Analysis,
+    item: ItemInfo<'_>,
+    op: Node<'_>,
+    wanted: Wanted,
+    callees: &mut Callees,
+    hints: &mut Vec<Hint>,
+) {
     let Some(name) = op.tokens(K::OpName).next() else { return };
     let (unit, kind) = (analysis.unit(item.id), OpKind::from_name(name.text));
-    let callee = (kind == Some(OpKind::Call) && wanted.operand_names).then(|| callee(analysis, item, name)).flatten();
+    let callee =
+        (kind == Some(OpKind::Call) && wanted.operand_names).then(|| callee(analysis, item, name, callees)).flatten();
     let operands = op.tokens(K::Value).filter(|value| value.range.start() > name.range.start());
     for (position, operand) in operands.enumerate() {
         let range = in_file(item, operand.range);
@@ -103,10 +120,11 @@ fn operand_name(kind: OpKind, position: usize) -> Option<&'static str> {
     (!matches!(name, "a" | "b" | "c")).then_some(name)
 }
 
-fn callee(analysis: &Analysis, item: ItemInfo<'_>, call: Token<'_>) -> Option<FunctionId> {
+fn callee(analysis: &Analysis, item: ItemInfo<'_>, call: Token<'_>, known: &mut Callees) -> Option<FunctionId> {
     let caller = cursor::function_at(analysis.unit(item.id), item, call.range.start())?;
     let calls = &analysis.summary(caller).calls;
-    analysis.callees(caller).nth(calls.binary_search_by_key(&call.range.start(), |c| c.op.range.start()).ok()?)?
+    let position = calls.binary_search_by_key(&call.range.start(), |c| c.op.range.start()).ok()?;
+    *known.entry(caller).or_insert_with(|| analysis.callees(caller).collect()).get(position)?
 }
 
 fn parameter_name(analysis: &Analysis, function: FunctionId, position: usize) -> Option<&str> {
