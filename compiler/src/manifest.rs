@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::interface::{self, Interface};
 use crate::ir::{Function, FunctionKind, Name, Scalar};
@@ -122,6 +122,23 @@ pub fn manifest(analysis: &Analysis, outputs: &[(Target, Output)]) -> String {
         refusals,
     };
     serde_json::to_string_pretty(&manifest).expect("plain data without maps") + "\n"
+}
+
+/// The targets whose outputs a manifest describes, or `None` if the text is no manifest.
+pub fn targets(text: &[u8]) -> Option<Vec<Target>> {
+    #[derive(Deserialize)]
+    struct Outline {
+        entries: Vec<Emitted>,
+        #[serde(rename = "refusals")]
+        _refusals: serde::de::IgnoredAny,
+    }
+    #[derive(Deserialize)]
+    struct Emitted {
+        targets: Vec<String>,
+    }
+    let Outline { entries, .. } = serde_json::from_slice(text).ok()?;
+    let is_listed = |target: &Target| entries.iter().flat_map(|entry| &entry.targets).any(|word| word == target.word());
+    Some(Target::ALL.into_iter().filter(is_listed).collect())
 }
 
 fn kernel(function: &Function) -> Calling {

@@ -120,6 +120,12 @@ impl Listing {
         self.origins.push(origin);
     }
 
+    /// The same for finished text, which is quicker.
+    pub(crate) fn copy_line(&mut self, origin: Option<Span>, text: &str) {
+        self.text.extend([text, "\n"]);
+        self.origins.push(origin);
+    }
+
     pub fn append(&mut self, other: &Listing) {
         self.text += &other.text;
         self.origins.extend(&other.origins);
@@ -130,14 +136,8 @@ impl Listing {
     }
 
     pub fn lines(&self) -> impl Iterator<Item = (Option<Span>, &str)> {
-        self.origins.iter().copied().zip(self.text.split_terminator('\n'))
+        let mut start = 0;
+        let line = move |end| &self.text[std::mem::replace(&mut start, end + 1)..end];
+        self.origins.iter().copied().zip(memchr::memchr_iter(b'\n', self.text.as_bytes()).map(line))
     }
-}
-
-/// What a link step needs to know of the source.
-pub(crate) struct SourceInfo<'a> {
-    /// Without folders, so that an output does not depend on how the path was spelled. Any text.
-    pub(crate) file_name: &'a str,
-    /// The line and column of a span, from 1.
-    pub(crate) position: &'a dyn Fn(Span) -> (u32, u32),
 }

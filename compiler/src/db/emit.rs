@@ -14,8 +14,7 @@ use crate::diagnostic::{Diagnostic, Refusal, codes};
 use crate::ir::Function;
 use crate::link::FunctionId;
 use crate::print::Printer;
-use crate::target::SourceInfo;
-use crate::{EmitOptions, Listing, Program, Span, Target, host, msl, passes, ptx};
+use crate::{EmitOptions, Listing, Program, Target, host, msl, passes, ptx};
 
 /// Why an entry has no code.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -74,7 +73,7 @@ fn code(
     let code = match target {
         Target::Ptx => ptx::emit(program, options).map(Code::Ptx),
         Target::Msl => msl::emit(program, options).map(Code::Msl),
-        Target::Host => host::emit(program, options).map(|code| Code::Host(code.into())),
+        Target::Host => host::emit(program).map(|code| Code::Host(code.into())),
     };
     code.map_err(Unavailable::Refused)
 }
@@ -122,16 +121,10 @@ impl Analysis {
             }
             output.emitted.push(entry);
         }
-        // Columns count bytes, which unlike characters takes no pass over a long line.
-        let position = |span: Span| {
-            let (line, prefix) = self.line_and_prefix(self.range(span).start().into());
-            (line + 1, prefix.len() as u32 + 1)
-        };
-        let source = SourceInfo { file_name: self.name(), position: &position };
         output.listing = (!output.emitted.is_empty()).then(|| match target {
-            Target::Ptx => ptx::link(&ptx, options, &source),
-            Target::Msl => msl::link(&msl, options, &source),
-            Target::Host => host::link(&host, options, &source),
+            Target::Ptx => ptx::link(&ptx, options, self.name(), self.byte_positions()),
+            Target::Msl => msl::link(&msl, options),
+            Target::Host => host::link(&host),
         });
         output
     }
@@ -195,7 +188,8 @@ impl Analysis {
         if refusals.is_empty() { Ok(printer.listing) } else { Err(Unavailable::Refused(refusals).diagnostics("nvptx")) }
     }
 
-    fn require_no_errors(&self) -> Result<(), Vec<Diagnostic>> {
+    /// The errors that stop every output, if there are any.
+    pub fn require_no_errors(&self) -> Result<(), Vec<Diagnostic>> {
         let mut errors = self.source_diagnostics();
         errors.retain(Diagnostic::is_error);
         if errors.is_empty() { Ok(()) } else { Err(errors) }

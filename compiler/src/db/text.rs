@@ -72,6 +72,29 @@ impl Analysis {
         (line + 1, prefix.chars().count() as u32 + 1)
     }
 
+    /// The same for many spans, mostly of one function in a row. The column is in bytes, which unlike characters takes
+    /// no pass over a long line.
+    pub(super) fn byte_positions(&self) -> impl FnMut(Span) -> (u32, u32) {
+        let (chunks, starts) = (self.file.chunks(&self.db), self.file.starts(&self.db));
+        let (mut item, mut item_offset, mut chunk, mut lines) = (WHOLE, 0, 0, line_starts(&self.db, chunks[0]));
+        move |span| {
+            if span.item != item {
+                (item, item_offset) = (span.item, self.item_offset(span.item) as u32);
+            }
+            let offset = item_offset + u32::from(span.range.start());
+            if !(starts[chunk].offset..starts[chunk + 1].offset).contains(&offset) {
+                chunk = self.chunk_at(offset as usize);
+                lines = line_starts(&self.db, chunks[chunk]);
+            }
+            let within = offset - starts[chunk].offset;
+            match lines.partition_point(|&line| line <= within) {
+                // This line may start with a byte order mark.
+                1 => (starts[chunk].line + 1, self.line_and_prefix(offset as usize).1.len() as u32 + 1),
+                count => (starts[chunk].line + count as u32, within - lines[count - 1] + 1),
+            }
+        }
+    }
+
     /// Where a span of this revision lies in the file.
     pub fn range(&self, span: Span) -> TextRange {
         span.range + choir_syntax::TextSize::new(self.item_offset(span.item) as u32)

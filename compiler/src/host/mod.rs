@@ -21,8 +21,7 @@ use rustc_hash::FxHashSet;
 use crate::diagnostic::Refusal;
 pub use crate::interface::{Interface, Slot, check_pipeline};
 use crate::ir::{Function, OpKind, Scalar};
-use crate::target::SourceInfo;
-use crate::{EmitOptions, Listing, Program};
+use crate::{Listing, Program};
 
 /// A stage that host lowering accepts, as one function without calls: what native code is made from.
 #[derive(Clone, Debug)]
@@ -86,7 +85,7 @@ impl Entry {
     }
 }
 
-pub(crate) fn emit(program: &Program, _options: EmitOptions) -> Result<Entry, Vec<Refusal>> {
+pub(crate) fn emit(program: &Program) -> Result<Entry, Vec<Refusal>> {
     let interface = Interface::of(program);
     let helpers = program.helpers();
     let (helpers, stage) = if helpers.iter().all(|helper| admit::stands_alone(helper)) {
@@ -101,7 +100,7 @@ pub(crate) fn emit(program: &Program, _options: EmitOptions) -> Result<Entry, Ve
 }
 
 /// Joins entries into one output.
-pub(crate) fn link(entries: &[&Entry], _options: EmitOptions, _source: &SourceInfo) -> Listing {
+pub(crate) fn link(entries: &[&Entry]) -> Listing {
     module(entries)
 }
 

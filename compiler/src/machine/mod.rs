@@ -120,8 +120,9 @@ pub fn compile(program: &Program, options: Options) -> Result<Kernel, Vec<Refusa
     if entry.kind != FunctionKind::Kernel {
         return Err(refuse("it covers only kernels".to_owned()));
     }
-    let processor = Processor::of(options.arch)
-        .ok_or_else(|| refuse(format!("it covers sm_70 to sm_90, and the architecture is {}", options.arch)))?;
+    let processor = Processor::of(options.arch).ok_or_else(|| {
+        refuse(format!("it covers sm_70 to sm_90, but `--arch` or `choir.toml` asks for {}", options.arch))
+    })?;
     let ptx = ptx::Kernel::transformed(program, options.emit(), unroll::unroll)?;
     if ptx.code.len() > MOST_PTX_INSTRUCTIONS {
         return Err(refuse(format!(

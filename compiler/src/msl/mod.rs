@@ -21,7 +21,6 @@ use writer::Writer;
 use crate::diagnostic::Refusal;
 use crate::interface::Interface;
 use crate::passes::{self, Abilities};
-use crate::target::SourceInfo;
 use crate::{EmitOptions, Listing, Program};
 
 /// The code of one entry, independent of the others.
@@ -55,7 +54,7 @@ pub(crate) fn emit(program: &Program, options: EmitOptions) -> Result<Entry, Vec
 }
 
 /// Joins entries into one output.
-pub(crate) fn link(entries: &[&Entry], options: EmitOptions, _source: &SourceInfo) -> Listing {
+pub(crate) fn link(entries: &[&Entry], options: EmitOptions) -> Listing {
     let (mode, contraction) = if options.fast_math { ("relaxed", "fast") } else { ("safe", "off") };
     let mut listing = Listing::default();
     listing.line(None, "#include <metal_stdlib>");

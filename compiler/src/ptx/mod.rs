@@ -22,8 +22,7 @@ pub(crate) use signature::param_layout;
 use crate::diagnostic::Refusal;
 use crate::ir::Function;
 use crate::passes::{self, Abilities, Arrays};
-use crate::target::SourceInfo;
-use crate::{Arch, EmitOptions, Listing, Program};
+use crate::{Arch, EmitOptions, Listing, Program, Span};
 
 const DYNAMIC_SHARED: &str = "__choir_dynamic_shared";
 /// Times ten. It covers the warp instructions, which every architecture has.
@@ -104,13 +103,19 @@ pub(crate) fn emit(program: &Program, options: EmitOptions) -> Result<Entry, Vec
     })
 }
 
-/// Joins entries into one output, under a header that covers them all, and adds line information.
-pub(crate) fn link(entries: &[&Entry], options: EmitOptions, source: &SourceInfo) -> Listing {
+/// Joins entries into one output, under a header that covers them all, and adds line information. `file_name`
+/// may be any text, and `position` gives a line and a column.
+pub(crate) fn link(
+    entries: &[&Entry],
+    options: EmitOptions,
+    file_name: &str,
+    mut position: impl FnMut(Span) -> (u32, u32),
+) -> Listing {
     let arch = entries.iter().map(|entry| entry.arch).chain(options.arch).max().unwrap_or(limits::LOWEST);
     let version = entries.iter().map(|entry| entry.version).fold(arch.ptx_version().max(LEAST_VERSION), u32::max);
     // ptxas rejects every byte beyond ASCII, and its strings have no escapes.
     let is_plain = |c: char| (c.is_ascii_graphic() || c == ' ') && c != '"' && c != '\\';
-    let file_name = source.file_name.replace(|c| !is_plain(c), "_");
+    let file_name = file_name.replace(|c| !is_plain(c), "_");
     let mut listing = Listing::default();
     listing.line(None, format_args!(".version {}.{}", version / 10, version % 10));
     listing.line(None, format_args!(".target {arch}"));
@@ -126,11 +131,11 @@ pub(crate) fn link(entries: &[&Entry], options: EmitOptions, source: &SourceInfo
         for (origin, text) in entry.listing.lines() {
             let is_instruction = text.strip_prefix("    ").is_some_and(|rest| !rest.starts_with('.'));
             if let Some(span) = origin.filter(|_| is_instruction && origin != located) {
-                let (line, column) = (source.position)(span);
+                let (line, column) = position(span);
                 listing.line(origin, format_args!("    .loc 1 {line} {column}"));
                 located = origin;
             }
-            listing.line(origin, text);
+            listing.copy_line(origin, text);
         }
     }
     listing

@@ -1,5 +1,7 @@
 //! The state of instruction selection, and the walk over a legalized function.
 
+use smallvec::SmallVec;
+
 use super::address::Addresses;
 use super::instruction::{Class, Instruction, Opcode, Operand, Register, Rounding, Ty};
 use crate::diagnostic::Refusal;
@@ -164,7 +166,7 @@ impl<'a> Selector<'a> {
     }
 
     pub(super) fn push(&mut self, opcode: Opcode, ty: Ty, results: &[Register], operands: &[Operand]) {
-        let (results, operands) = (results.into(), operands.into());
+        let (results, operands) = (SmallVec::from_slice(results), SmallVec::from_slice(operands));
         self.code.push(Instruction { span: self.span, guard: None, opcode, ty, results, operands });
     }
 

@@ -3,10 +3,13 @@
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
+use choir_compiler::ir::FunctionKind;
 use choir_compiler::{Arch, Listing, Target};
+use choir_runtime::shader::{self, Object};
 
 use super::input::Input;
-use super::{Failure, Outcome, Status, render, report, terminal};
+use super::render::STAGE;
+use super::{Failure, Outcome, Status, report, terminal};
 use crate::report::Format;
 
 #[derive(clap::Args)]
@@ -56,6 +59,8 @@ enum Kind {
 }
 
 pub(super) fn run(args: &Args) -> Outcome {
+    let output = args.output.as_deref().unwrap_or(Path::new("-"));
+    terminal::keep_apart(&args.file, output)?;
     let input = Input::open(&args.file, |settings| {
         settings.keeps_ir = args.entry.is_none() && matches!(args.target, Kind::Ptx | Kind::Msl);
         let emit = &mut settings.emit;
@@ -64,15 +69,14 @@ pub(super) fn run(args: &Args) -> Outcome {
     })?;
     input.require_no_errors(Format::Human)?;
     let entry = args.entry.as_deref();
-    let output = args.output.as_deref().unwrap_or(Path::new("-"));
     match args.target {
         Kind::Ptx => terminal::write(output, entries(&input, entry, Target::Ptx, "kernel")?.text()),
         Kind::Msl => terminal::write(output, entries(&input, entry, Target::Msl, "kernel or stage")?.text()),
-        Kind::Host => terminal::write(output, entries(&input, entry, Target::Host, "vertex or fragment stage")?.text()),
+        Kind::Host => terminal::write(output, entries(&input, entry, Target::Host, STAGE)?.text()),
         Kind::Choir | Kind::Nvptx => terminal::write(output, whole_file(&input, args)?.text()),
         Kind::Machine => terminal::write(output, report::listing(&input, entry)?.text()),
         Kind::Object => object(&input, entry, output),
-        Kind::Header => terminal::write(output, render::object(&input, entry)?.header),
+        Kind::Header => terminal::write(output, compiled_stages(&input, entry)?.header),
     }?;
     input.leave_to_exit();
     Ok(Status::Fine)
@@ -82,7 +86,7 @@ fn object(input: &Input, entry: Option<&str>, output: &Path) -> Result<(), Failu
     if output == "-" && std::io::stdout().is_terminal() {
         return Err("an object file is binary; name a file for it with -o".to_owned().into());
     }
-    let object = render::object(input, entry)?;
+    let object = compiled_stages(input, entry)?;
     terminal::write(output, object.bytes)?;
     if !output.extension().is_some_and(|extension| extension == "o" || extension == "obj") {
         return Ok(());
@@ -97,6 +101,14 @@ fn object(input: &Input, entry: Option<&str>, output: &Path) -> Result<(), Failu
         return Ok(());
     }
     terminal::write(&header, object.header)
+}
+
+/// The object file and C header of all stages, or of the one called `name`. Refusals are printed.
+fn compiled_stages(input: &Input, name: Option<&str>) -> Result<Object, Failure> {
+    let entries = input.entries(name, STAGE, FunctionKind::is_stage)?;
+    let stages = entries.into_iter().map(|entry| input.program(entry, shader::TITLE, Format::Human).cloned());
+    let stages = stages.collect::<Result<Vec<_>, _>>()?;
+    Object::new(&stages).map_err(|refusals| input.fail(Format::Human, &input.source.presented(refusals)))
 }
 
 fn entries(input: &Input, name: Option<&str>, target: Target, noun: &str) -> Result<Listing, Failure> {

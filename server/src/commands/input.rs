@@ -87,9 +87,7 @@ impl Input {
 
     /// Ends the command if the file has errors. Warnings are left to `choir check`.
     pub(super) fn require_no_errors(&self, format: Format) -> Result<(), Failure> {
-        let mut errors = self.source.source_diagnostics();
-        errors.retain(Diagnostic::is_error);
-        if errors.is_empty() { Ok(()) } else { Err(self.fail(format, &errors)) }
+        self.source.require_no_errors().map_err(|errors| self.fail(format, &errors))
     }
 
     /// The entries whose kind `fits`, or the one of them called `name`. `noun` names that kind, as in "kernel".

@@ -7,8 +7,8 @@ mod emit;
 mod explain;
 mod fmt;
 mod input;
-pub(crate) mod render;
-pub(crate) mod report;
+mod render;
+mod report;
 pub(crate) mod run;
 mod terminal;
 
@@ -50,7 +50,7 @@ enum Command {
 
 /// The exit status, from best to worst.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Status {
+enum Status {
     #[default]
     Fine,
     /// The input has errors, or a run found a fault.
@@ -61,7 +61,7 @@ pub(crate) enum Status {
 
 /// What ends a command early.
 #[derive(Debug)]
-pub(crate) enum Failure {
+enum Failure {
     /// A message to print, for exit status 2.
     Trouble(String),
     /// Errors in the input that are already printed, for exit status 1.
@@ -74,7 +74,7 @@ impl From<String> for Failure {
     }
 }
 
-pub(crate) type Outcome = Result<Status, Failure>;
+type Outcome = Result<Status, Failure>;
 
 pub fn main() -> ExitCode {
     let outcome = match Cli::parse().command {

@@ -1,18 +1,19 @@
-//! `choir render`, and the object file of `choir emit`.
+//! `choir render`
 
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use choir_compiler::diagnostic::Severity;
+use choir_compiler::diagnostic::codes::SCENE;
 use choir_compiler::ir::FunctionKind;
-use choir_runtime::shader::{self, Error, Object, Renderer, Scene, SceneProblem};
+use choir_runtime::shader::{self, Error, Renderer, Scene, SceneProblem};
 
 use super::input::Input;
 use super::{Failure, Outcome, Status, terminal};
 use crate::project::files;
 use crate::report::Format;
 
-const STAGE: &str = "vertex or fragment stage";
+pub(super) const STAGE: &str = "vertex or fragment stage";
 const SIZE_WITHOUT_SCENE: [u32; 2] = [512, 512];
 
 #[derive(clap::Args)]
@@ -47,9 +48,9 @@ fn size(text: &str) -> Result<[u32; 2], String> {
 }
 
 pub(super) fn run(args: &Args) -> Outcome {
-    let overwrites = |input: &PathBuf| input != "-" && files::real_path(input) == files::real_path(&args.output);
-    if overwrites(&args.file) || args.scene.as_ref().is_some_and(overwrites) {
-        return Err(format!("the image would replace {}", args.output.display()).into());
+    args.scene.iter().chain([&args.file]).try_for_each(|input| terminal::keep_apart(input, &args.output))?;
+    if args.output.extension().is_some_and(|extension| !extension.eq_ignore_ascii_case("png")) {
+        terminal::warning(format_args!("{} will hold a PNG image, whatever its name says", args.output.display()));
     }
     let input = Input::open(&args.file, |_| ())?;
     input.require_no_errors(args.format)?;
@@ -117,7 +118,7 @@ fn report(args: &Args, severity: Severity, problem: &SceneProblem) -> Result<(),
         (Format::Json, _) => {
             let (line, column) = (problem.place.line, problem.place.column);
             let record = serde_json::json!({
-                "file": scene_name(args), "severity": severity.word(), "code": "scene", "message": problem.to_string(),
+                "file": scene_name(args), "severity": severity.word(), "code": SCENE.name, "message": problem.to_string(),
                 "line": line, "column": column, "end_line": line, "end_column": column,
             });
             return terminal::print(format!("{record}\n"));
@@ -126,12 +127,4 @@ fn report(args: &Args, severity: Severity, problem: &SceneProblem) -> Result<(),
         _ => terminal::warning(located(args, problem)),
     }
     Ok(())
-}
-
-/// The object file and C header of all stages, or of the one called `name`. Refusals are printed.
-pub(super) fn object(input: &Input, name: Option<&str>) -> Result<Object, Failure> {
-    let entries = input.entries(name, STAGE, FunctionKind::is_stage)?;
-    let stages = entries.into_iter().map(|entry| input.program(entry, shader::TITLE, Format::Human).cloned());
-    let stages = stages.collect::<Result<Vec<_>, _>>()?;
-    Object::new(&stages).map_err(|refusals| input.fail(Format::Human, &input.source.presented(refusals)))
 }

@@ -18,6 +18,16 @@ pub(super) fn print(bytes: impl AsRef<[u8]>) -> Result<(), Failure> {
     }
 }
 
+/// Refuses an output path that leads to an input.
+pub(super) fn keep_apart(input: &Path, output: &Path) -> Result<(), Failure> {
+    match input.canonicalize() {
+        Ok(real) if input != "-" && real.is_file() && output.canonicalize().is_ok_and(|output| output == real) => {
+            Err(format!("the output would replace the input {}", input.display()).into())
+        }
+        _ => Ok(()),
+    }
+}
+
 /// To a file in one step, or to standard output for `-`.
 pub(super) fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<(), Failure> {
     if path == "-" {

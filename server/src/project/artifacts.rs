@@ -7,8 +7,10 @@ use std::{fs, io};
 use choir_compiler::diagnostic::{Diagnostic, Severity};
 use choir_compiler::{Analysis, Target, manifest};
 
-use super::config::Config;
+use super::config::{Config, OUT_DIR};
 use super::files;
+
+const MANIFEST: &str = "json";
 
 /// What the artifacts of a source should hold. Making it asks the database and touches no file; writing it is the reverse.
 pub(crate) struct Artifacts {
@@ -30,9 +32,7 @@ pub(crate) struct Written {
 impl Artifacts {
     /// `None` if the source has errors, and so keeps its last good artifacts.
     pub(crate) fn of(analysis: &Analysis, config: &Config) -> Option<Artifacts> {
-        if analysis.source_diagnostics().iter().any(Diagnostic::is_error) {
-            return None;
-        }
+        analysis.require_no_errors().ok()?;
         let listed = |target: &Target| config.settings.targets.contains(target);
         let wanted = Target::ALL.into_iter().filter(|target| !config.lists_targets || listed(target));
         let output = |target| (target, analysis.output(target, &analysis.entries_for(target), config.settings.emit));
@@ -46,7 +46,7 @@ impl Artifacts {
         let text =
             |target| Some(outputs.iter().find(|output| output.0 == target)?.1.listing.as_ref()?.text().to_owned());
         let mut contents: Vec<_> = Target::ALL.into_iter().map(|target| (target.extension(), text(target))).collect();
-        contents.push(("json", analysis.entries().next().map(|_| manifest::manifest(analysis, &outputs))));
+        contents.push((MANIFEST, analysis.entries().next().map(|_| manifest::manifest(analysis, &outputs))));
         Some(Artifacts { contents, refusals: analysis.presented(refusals) })
     }
 
@@ -64,25 +64,43 @@ impl Artifacts {
         // Another extension stays in the name, so that `a.txt` and `a.choir` do not share artifacts.
         let is_choir = source.extension().is_some_and(|extension| extension == "choir");
         let stem = if is_choir { source.file_stem() } else { source.file_name() }.unwrap_or_default();
-        let mut written = Written::default();
+        let path_of = |extension: &str| folder.join(OsString::from_iter([stem, ".".as_ref(), extension.as_ref()]));
+        // Any other folder may also hold the user's own files.
+        let listed = (config.out_dir != Path::new(OUT_DIR)).then(|| listed_in(&path_of(MANIFEST)));
+        let is_ours = |extension| listed.as_ref().is_none_or(|listed| listed.contains(&extension));
+        let (mut current, mut written) = (Vec::new(), Written::default());
         for (extension, text) in &self.contents {
-            let path = folder.join(OsString::from_iter([stem, ".".as_ref(), extension.as_ref()]));
+            let path = path_of(extension);
             match text {
-                Some(text) => {
-                    let changed =
-                        files::replace(&path, text.as_bytes()).map_err(|error| cannot("write", &path, &error))?;
-                    written.changed.extend(changed.then(|| path.clone()));
-                    written.current.push(path);
+                Some(text) if is_ours(*extension) || !fs::read(&path).is_ok_and(|old| old != text.as_bytes()) => {
+                    current.push((path, text))
                 }
-                None => match fs::remove_file(&path) {
-                    Ok(()) => written.removed.push(path),
-                    Err(error) if error.kind() == io::ErrorKind::NotFound => {}
-                    Err(error) => return Err(cannot("remove", &path, &error)),
-                },
+                Some(_) => {
+                    let why = "no build wrote it; move it away, or choose another `out-dir`";
+                    return Err(format!("cannot replace {}: {why}", path.display()));
+                }
+                None if is_ours(*extension) && path.symlink_metadata().is_ok() => written.removed.push(path),
+                None => {}
             }
+        }
+        // The manifest is the last to go and the first to come, so that it lists every artifact at any moment.
+        for path in &written.removed {
+            fs::remove_file(path).map_err(|error| cannot("remove", path, &error))?;
+        }
+        for (path, text) in current.into_iter().rev() {
+            if files::replace(&path, text.as_bytes()).map_err(|error| cannot("write", &path, &error))? {
+                written.changed.insert(0, path.clone());
+            }
+            written.current.insert(0, path);
         }
         Ok(written)
     }
+}
+
+/// The extensions of the artifacts that a manifest describes, its own too. None if the file is not a manifest.
+fn listed_in(path: &Path) -> Vec<&'static str> {
+    let targets = fs::read(path).ok().and_then(|text| manifest::targets(&text));
+    targets.map_or(Vec::new(), |targets| targets.into_iter().map(Target::extension).chain([MANIFEST]).collect())
 }
 
 fn cannot(verb: &str, path: &Path, error: &io::Error) -> String {

@@ -94,3 +94,36 @@ fn a_full_disk_is_reported_and_a_closed_pipe_is_not() {
         (Some(0), &b"mine.op()\n"[..], &b""[..])
     );
 }
+
+#[test]
+fn files_of_the_user_in_a_chosen_out_dir_are_neither_removed_nor_replaced() {
+    let (config, own) = (("choir.toml", "out-dir = \".\""), "{\"entries\": []}");
+    let project = Project::with(&[config, ("lib.choir", ""), ("lib.json", own), ("lib.metal", own)]);
+    project.run("build").success();
+    project.write("lib.choir", GOOD);
+    let refused = project.run("build");
+    assert!(refused.status == 2 && refused.stderr.contains("lib.metal: no build wrote it"), "{}", refused.stderr);
+    let read = ["lib.json", "lib.metal", "lib.ptx"].map(|name| project.read(name));
+    assert_eq!(read, [Some(own.to_owned()), Some(own.to_owned()), None]);
+
+    let project = Project::with(&[config, ("a.choir", GOOD), ("a.host.choir", "// mine")]);
+    project.run("build a.choir").success();
+    project.write("a.choir", GOOD.replace("f32", "f64"));
+    project.run("build a.choir").success();
+    assert!(project.read("a.ptx").unwrap().contains("f64"));
+    assert_eq!((project.read("a.metal"), project.read("a.host.choir")), (None, Some("// mine".to_owned())));
+}
+
+#[test]
+fn an_output_never_replaces_its_source() {
+    let project = Project::with(&[("a.choir", GOOD)]);
+    for line in [
+        "emit a.choir --target ptx -o ./a.choir",
+        "emit a.choir --target choir -o a.choir",
+        "render a.choir -o a.choir",
+    ] {
+        let refused = project.run(line);
+        assert!(refused.status == 2 && refused.stderr.contains("would replace the input"), "{}", refused.stderr);
+    }
+    assert_eq!(project.read("a.choir").unwrap(), GOOD);
+}

@@ -44,4 +44,13 @@ codes! {
     ///
     /// Look for a step of zero, or a condition that never turns false.
     RUNAWAY_STAGE "runaway-stage" Error;
+
+    /// A scene file of `choir render` is malformed, or does not fit the stages that it names. The place is in that file.
+    ///
+    /// ```toml
+    /// size = [640]
+    /// ```
+    ///
+    /// Here the height is missing. A key that scenes do not have is only a warning.
+    SCENE "scene" Error;
 }
