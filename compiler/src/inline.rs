@@ -40,7 +40,7 @@ pub(crate) fn inline(program: &Program) -> Result<Function, Refusal> {
     let mut renamed: Vec<_> = (0..entry.values.count() as u32).map(|index| Some(Value(index))).collect();
     let mut body = inliner.region(entry, entry.region(), &mut renamed);
     body.ops.splice(..0, inliner.hoisted);
-    Ok(Function { body: Some(body), values: inliner.values, callees: Vec::new(), ..entry.clone() })
+    Ok(Function { body: Some(body), values: inliner.values, ..entry.signature() })
 }
 
 fn count(region: &Region) -> u64 {

@@ -62,7 +62,7 @@ impl Printer {
         let mut written = function.written.as_deref().cloned().unwrap_or_else(|| attributes_of_new(function));
         for (key, value) in input_attributes(&function.params) {
             if written.get(key.word()).is_none() {
-                written.entries.push((key.word().to_owned(), value));
+                written.entries.push((key.word().into(), value));
             }
         }
         let results: Vec<u64> = function.results.iter().map(|_| self.number()).collect();
@@ -214,7 +214,7 @@ fn attributes_of_new(function: &Function) -> Written {
     });
     entries.extend(function.body.is_none().then(|| (Key::SymVisibility, Attr::String("private".to_owned()))));
     Written {
-        entries: entries.into_iter().map(|(key, value)| (key.word().to_owned(), value)).collect(),
+        entries: entries.into_iter().map(|(key, value)| (key.word().into(), value)).collect(),
         ..Written::default()
     }
 }
@@ -244,7 +244,7 @@ fn attributes_of_slots(op: &Op, function: &Function) -> Written {
             }
             _ => Attr::int(slot as i64),
         };
-        written.entries.push((def.key.word().to_owned(), value));
+        written.entries.push((def.key.word().into(), value));
     }
     written
 }

@@ -1,4 +1,5 @@
-//! Any bytes get diagnostics with places, and a file without errors prints as text that prints the same again.
+//! Any bytes get diagnostics with places, the same from either tree. A file without errors prints as text that prints
+//! the same again.
 
 #![no_main]
 
@@ -13,6 +14,9 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
             assert!(text.get(std::ops::Range::<usize>::from(source.range(span))).is_some());
             source.position(span);
         }
+    }
+    for item in source.items_in(0..text.len()) {
+        assert!(*source.unit(item.id) == source.unit_of_full_tree(item.id));
     }
     if let Ok(printed) = source.canonical() {
         assert_eq!(Source::new("a.choir", printed.text()).canonical().expect("valid text").text(), printed.text());

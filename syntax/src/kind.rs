@@ -43,8 +43,10 @@ kinds! {
     Number,
     Bool,
     Symbol,
-    /// A run of blanks, commas, colons, `=` and parentheses, in a tree from [`crate::parse_coarse`].
-    Glue,
+    /// Only from [`crate::parse_coarse`]: names and types of a header with the signs between them, as one token.
+    Phrase,
+    /// The same for ops in a row that have no attributes or regions, each with the line end before it.
+    PlainOps,
     /// Text that fits nowhere.
     Junk,
 
@@ -68,18 +70,6 @@ impl SyntaxKind {
     #[inline]
     pub fn is_trivia(self) -> bool {
         self <= SyntaxKind::Bom
-    }
-
-    /// Names and types repeat so often that they are cached with the glue before them. The view strips it again.
-    #[inline]
-    pub(crate) fn absorbs_glue(self) -> bool {
-        matches!(self, SyntaxKind::OpName | SyntaxKind::Type)
-    }
-
-    #[inline]
-    pub(crate) fn is_glue(self) -> bool {
-        use SyntaxKind::{Blank, Colon, Comma, Equals, LParen, RParen};
-        matches!(self, Blank | Colon | Comma | Equals | LParen | RParen)
     }
 }
 

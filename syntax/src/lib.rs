@@ -9,12 +9,14 @@ pub mod lines;
 pub mod literal;
 mod parser;
 pub mod view;
+mod words;
 
 pub use additions::additions;
 pub use format::{format, format_edits};
 pub use kind::{Choir, SyntaxElement, SyntaxKind, SyntaxNode, SyntaxToken};
 pub use parser::{MAX_NESTING, Parse, Part, SyntaxError, parse, parse_coarse, parse_part, starts_op_named};
 pub use rowan::{TextRange, TextSize};
+pub use words::{ValueName, Word, Words};
 
 /// The range of two byte offsets. Files are small enough for 32 bits.
 #[inline]

@@ -51,17 +51,9 @@ impl<'a> Node<'a> {
                     Element::Node(Node { green, start })
                 }
                 NodeOrToken::Token(token) => {
-                    let (kind, mut text) = (Choir::kind_from_raw(token.kind()), token.text());
-                    at += TextSize::new(text.len() as u32);
-                    if kind.absorbs_glue() {
-                        let glue = |byte: &u8| matches!(byte, b' ' | b'\t' | b',' | b':' | b'=' | b'(' | b')');
-                        text = &text[text.bytes().take_while(glue).count()..];
-                    }
-                    Element::Token(Token {
-                        kind,
-                        text,
-                        range: TextRange::new(at - TextSize::new(text.len() as u32), at),
-                    })
+                    at += TextSize::new(token.text().len() as u32);
+                    let kind = Choir::kind_from_raw(token.kind());
+                    Element::Token(Token { kind, text: token.text(), range: TextRange::new(start, at) })
                 }
             }
         })
@@ -102,6 +94,11 @@ impl<'a> Node<'a> {
 }
 
 impl Element<'_> {
+    #[inline]
+    pub fn is_op(self) -> bool {
+        matches!(self.kind(), SyntaxKind::Op | SyntaxKind::PlainOps)
+    }
+
     #[inline]
     pub fn kind(self) -> SyntaxKind {
         match self {

@@ -12,7 +12,7 @@ use super::strict;
 use crate::diagnostic::{Diagnostic, Severity, codes};
 use crate::ir::{Function, FunctionKind};
 use crate::link::{FunctionId, FunctionSummary};
-use crate::{ItemId, Span, Unit, host};
+use crate::{ItemId, Span, Unit, host, lower};
 
 /// A file at one revision. A clone is a snapshot, whose queries unwind when the [`super::Source`] changes.
 #[derive(Clone)]
@@ -169,6 +169,12 @@ impl Analysis {
 
     pub fn unit(&self, item: ItemId) -> &Unit {
         check::unit(&self.db, self.item_handle(item))
+    }
+
+    /// What [`Self::unit`] must equal, though that is lowered from a coarse tree. For tests and fuzzing.
+    #[doc(hidden)]
+    pub fn unit_of_full_tree(&self, id: ItemId) -> Unit {
+        lower::lower(self.item(id).text, self.syntax(id), self.item_handle(id).part(&self.db), id)
     }
 
     /// Every function, in source order.

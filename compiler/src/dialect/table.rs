@@ -65,7 +65,8 @@ ops! {
     /// Holds functions and globals. The kernels and stages of the file's first module are its entries.
     Module "builtin.module" () -> () { regions: (1, 1), effect: Nested, executable: false };
     /// A function. Its parameters are the arguments of its first block, and its return types are the op's own result
-    /// types. `kernel` or `stage` makes it an entry; without a region it is a declaration.
+    /// types. `kernel` or `stage` makes it an entry; without a region it is a declaration. A kernel's default block size
+    /// is written `workgroup_size = #attr<gpu.workgroup_size>("8x8x1")`.
     Func "func.func" () -> (returns: ANY [ANY_COUNT]) {
         regions: (0, 1), effect: Nested, executable: false, attrs: FUNCTION
     };
@@ -159,7 +160,7 @@ ops! {
     /// Picks one of two values by a single bool.
     Select "arith.select" (condition: BOOL, if_true: T, if_false: T) -> (result: T) { class: Class::Data };
     /// Converts a value. Integers extend by the source's signedness, floats round once to nearest even, and bool is
-    /// true when not zero or NaN. Float to integer rounds toward zero and faults out of range.
+    /// false for zero and NaN. Float to integer rounds toward zero and faults out of range.
     Cast "arith.cast" (value: SCALAR) -> (result: SCALAR) { effect: Partial };
     /// Reads the same bits as another type of equal width.
     Bitcast "arith.bitcast" (value: SCALAR) -> (result: SCALAR);

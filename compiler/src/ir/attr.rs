@@ -1,5 +1,7 @@
 //! Attributes as the user wrote them, kept so that canonical text loses nothing.
 
+use compact_str::CompactString;
+
 use super::Type;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -20,8 +22,8 @@ pub(crate) enum Attr {
     Type(Type),
     List(Vec<Attr>),
     Dialect {
-        name: String,
-        payload: String,
+        name: CompactString,
+        payload: CompactString,
     },
     /// Stands where a mistake was already reported.
     Error,
@@ -32,8 +34,9 @@ impl Attr {
         Attr::Int { value, width: 64 }
     }
 
+    #[inline]
     pub(crate) fn dialect(name: &str, payload: &str) -> Attr {
-        Attr::Dialect { name: name.to_owned(), payload: payload.to_owned() }
+        Attr::Dialect { name: name.into(), payload: payload.into() }
     }
 
     pub(crate) fn payload(&self) -> Option<&str> {
@@ -67,7 +70,7 @@ pub(crate) struct Written {
     pub(crate) successors: Vec<u32>,
     pub(crate) property: Option<Attr>,
     /// In the order written. The last of a repeated key counts.
-    pub(crate) entries: Vec<(String, Attr)>,
+    pub(crate) entries: Vec<(CompactString, Attr)>,
 }
 
 impl Written {

@@ -42,6 +42,10 @@ impl fmt::Display for Name {
 pub struct Values(Vec<(Type, Name)>);
 
 impl Values {
+    pub(crate) fn with_capacity(count: usize) -> Values {
+        Values(Vec::with_capacity(count))
+    }
+
     pub fn add(&mut self, ty: impl Into<Type>) -> Value {
         self.add_named(ty.into(), Name::None)
     }
@@ -141,6 +145,13 @@ impl Function {
     /// A helper function, or its declaration if it is given no body.
     pub fn new(name: String, params: Vec<Type>, results: Vec<Type>, span: Span) -> Function {
         Function { name, params, results, span, ..Function::default() }
+    }
+
+    /// A copy without the body and what belongs to it.
+    pub(crate) fn signature(&self) -> Function {
+        let Function { kind, workgroup_size, commented_block, .. } = *self;
+        let declared = Function::new(self.name.clone(), self.params.clone(), self.results.clone(), self.span);
+        Function { kind, workgroup_size, commented_block, written: self.written.clone(), ..declared }
     }
 
     /// The body of a function that has one, as every function of a [`crate::Program`] does.

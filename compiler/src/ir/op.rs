@@ -54,6 +54,13 @@ impl Op {
         Op { kind, operands, results, slots, regions: Vec::new(), span, written: None }
     }
 
+    /// An op of the kind `Unknown`, with nothing in it.
+    #[inline(always)]
+    pub(crate) fn blank(span: Span) -> Op {
+        let (operands, results, slots) = Default::default();
+        Op { kind: OpKind::Unknown, operands, results, slots, regions: Vec::new(), span, written: None }
+    }
+
     pub fn name(&self) -> &str {
         self.written.as_ref().and_then(|written| written.name.as_deref()).unwrap_or(self.kind.name())
     }
@@ -106,12 +113,18 @@ impl Region {
         Region { args: args.into(), ops, form: RegionForm::OneBlock }
     }
 
-    pub(crate) fn of_blocks(mut blocks: Vec<Region>) -> Region {
-        if blocks.is_empty() {
-            return Region { form: RegionForm::NoBlocks, ..Region::default() };
+    /// Appends an empty block.
+    #[inline]
+    pub(crate) fn add_block(&mut self) -> &mut Region {
+        if matches!(self.form, RegionForm::NoBlocks) {
+            self.form = RegionForm::OneBlock;
+            return self;
         }
-        let first = blocks.remove(0);
-        if blocks.is_empty() { first } else { Region { form: RegionForm::MoreBlocks(blocks), ..first } }
+        if matches!(self.form, RegionForm::OneBlock) {
+            self.form = RegionForm::MoreBlocks(Vec::new());
+        }
+        let RegionForm::MoreBlocks(later) = &mut self.form else { unreachable!("set above") };
+        later.push_mut(Region::default())
     }
 
     /// Every block, each as a region.

@@ -2,16 +2,15 @@
 
 use std::sync::Arc;
 
-use choir_syntax::view::Node;
 use choir_syntax::{TextRange, TextSize};
 use rustc_hash::FxHashMap;
 
 use super::header::Rest;
 use super::{Lowering, Parent};
 use crate::comments;
-use crate::ir::{Attr, Function, Key, OpKind, Slots, Type};
+use crate::ir::{Attr, Function, Key, OpKind, Slots, Type, Values};
 use crate::link::{Call, FunctionSummary, Signature};
-use crate::verify::{self, Header, Locations, Site, TypeList};
+use crate::verify::{self, Header, Locations, RegionFacts, Site, TypeList};
 
 #[derive(Default)]
 pub(super) struct Frame {
@@ -39,19 +38,12 @@ impl Frame {
 
 impl<'a> Lowering<'a> {
     /// Returns its position among the unit's functions.
-    pub(super) fn function(
-        &mut self,
-        node: Node<'a>,
-        header: &mut Header,
-        rest: &Rest<'a>,
-        parent: Parent,
-        sound: bool,
-    ) -> u32 {
+    pub(super) fn function(&mut self, header: &mut Header, rest: &Rest<'a>, parent: Parent, sound: bool) -> u32 {
         let index = self.unit.functions.len();
         self.unit.functions.push(Arc::default());
         self.unit.summary.functions.push(FunctionSummary::default());
-        self.unit.extents.push(node.range());
-        let named = self.symbol_name(node, header);
+        self.unit.extents.push(rest.extent);
+        let named = self.symbol_name(rest.extent, header);
         self.unit.summary.hides_functions |= named.is_none();
         let (name, name_range) = named.unwrap_or((String::new(), header.name));
         let function = Function {
@@ -63,21 +55,21 @@ impl<'a> Lowering<'a> {
                 .get(Key::WorkgroupSize.word())
                 .and_then(Attr::payload)
                 .and_then(verify::extents),
-            commented_block: self.commented_block(node),
+            commented_block: self.commented_block(rest.extent),
             span: self.span(header.name),
-            written: Some(Arc::new(header.written.clone())),
+            values: Values::with_capacity(super::likely_values(rest.extent.len().into())),
             ..Function::default()
         };
         let outer =
             std::mem::replace(&mut self.frame, Frame { function, index: Some(index as u32), ..Frame::default() });
         let declared = verify::declared_inputs(&header.written).filter(|_| sound).unwrap_or_default();
-        let mut bodies = rest
-            .regions
-            .iter()
-            .map(|&region| self.isolated(|this| this.region(region, Parent::Op(OpKind::Func, 0), &declared)))
-            .collect::<Vec<_>>()
-            .into_iter();
-        let (body, facts) = bodies.next().unzip();
+        let (mut body, mut facts) = (None, None);
+        for &node in &rest.regions {
+            let mut found = RegionFacts::default();
+            let region = self.isolated(|this| this.region(node, Parent::Op(OpKind::Func, 0), &declared, &mut found));
+            body.get_or_insert(region);
+            facts.get_or_insert(found);
+        }
         let Frame { mut function, returns, summary, .. } = std::mem::replace(&mut self.frame, outer);
 
         let site = Site { header, values: &self.frame.function.values, text: self.text, item: self.item };
@@ -90,7 +82,7 @@ impl<'a> Lowering<'a> {
             Some(body) => body.args.iter().map(|&arg| function.values.ty(arg).clone()).collect(),
             None => declared,
         };
-        function.body = body;
+        (function.body, function.written) = (body, Some(Arc::new(std::mem::take(&mut header.written))));
         self.unit.summary.functions[index] = FunctionSummary {
             name: function.name.clone(),
             kind: function.kind,
@@ -105,14 +97,15 @@ impl<'a> Lowering<'a> {
     }
 
     /// The name and where it is spelled, found even in a header that is unreadable, so that its calls stay quiet.
-    fn symbol_name(&self, node: Node<'a>, header: &Header) -> Option<(String, TextRange)> {
+    fn symbol_name(&self, extent: TextRange, header: &Header) -> Option<(String, TextRange)> {
         let site = self.site(header);
         match site.attribute(Key::SymName) {
-            Some((Attr::Dialect { payload: name, .. } | Attr::String(name), range)) if !header.broken => {
-                Some((name.clone(), site.payload_range(range)))
+            Some((Attr::Dialect { payload, .. }, range)) if !header.broken => {
+                Some((payload.as_str().to_owned(), site.payload_range(range)))
             }
+            Some((Attr::String(name), range)) if !header.broken => Some((name.clone(), site.payload_range(range))),
             _ => {
-                let text = &self.text[TextRange::new(node.range().start(), header.end)];
+                let text = &self.text[TextRange::new(extent.start(), header.end)];
                 let (name, _) = text.split_once("sym_name")?.1.split_once('"')?.1.split_once('"')?;
                 let start = TextSize::new((name.as_ptr() as usize - self.text.as_ptr() as usize) as u32);
                 Some((name.to_owned(), TextRange::at(start, TextSize::of(name))))
@@ -120,8 +113,8 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    fn commented_block(&mut self, node: Node<'a>) -> Option<[u32; 3]> {
-        let directive = comments::above(self.text, node.range().start().into(), "block").next()?;
+    fn commented_block(&mut self, extent: TextRange) -> Option<[u32; 3]> {
+        let directive = comments::above(self.text, extent.start().into(), "block").next()?;
         let size = comments::block_size(directive.arguments);
         if let Err(message) = &size {
             let span = self.span(directive.range);
@@ -133,9 +126,9 @@ impl<'a> Lowering<'a> {
     }
 
     /// Remembers that a misspelt `func.func` may have been meant to define a function.
-    pub(super) fn note_unreadable(&mut self, node: Node<'a>, header: &Header) {
+    pub(super) fn note_unreadable(&mut self, extent: TextRange, header: &Header) {
         if header.broken && header.kind == OpKind::Unknown {
-            self.unit.summary.hides_functions |= self.symbol_name(node, header).is_some();
+            self.unit.summary.hides_functions |= self.symbol_name(extent, header).is_some();
         }
     }
 

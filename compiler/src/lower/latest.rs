@@ -1,28 +1,14 @@
 //! The latest definition of each value name.
 
+use choir_syntax::ValueName;
 use rustc_hash::FxHashMap;
-
-/// `%007` and `%7` are one name.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Spelling<'a> {
-    Number(u64),
-    Word(&'a str),
-}
-
-impl<'a> Spelling<'a> {
-    #[inline(always)]
-    pub(super) fn of(token: &'a str) -> Self {
-        let name = token.strip_prefix('%').unwrap_or(token);
-        name.parse().map_or(Spelling::Word(name), Spelling::Number)
-    }
-}
 
 /// Dumps number their values in a row, so those that follow the first need no hashing.
 #[derive(Default)]
 pub(super) struct Latest<'a> {
     first: u64,
     in_a_row: Vec<u32>,
-    others: FxHashMap<Spelling<'a>, u32>,
+    others: FxHashMap<ValueName<'a>, u32>,
 }
 
 impl<'a> Latest<'a> {
@@ -31,7 +17,7 @@ impl<'a> Latest<'a> {
     }
 
     #[inline(always)]
-    pub(super) fn get(&self, name: Spelling<'a>) -> Option<u32> {
+    pub(super) fn get(&self, name: ValueName<'a>) -> Option<u32> {
         match self.position(name).and_then(|position| self.in_a_row.get(position)) {
             Some(&definition) if definition != GAP => Some(definition),
             _ => self.others.get(&name).copied(),
@@ -40,10 +26,14 @@ impl<'a> Latest<'a> {
 
     /// Returns the definition that the name had.
     #[inline(always)]
-    pub(super) fn insert(&mut self, name: Spelling<'a>, definition: u32) -> Option<u32> {
-        if let (Spelling::Number(number), true) = (name, self.in_a_row.is_empty()) {
+    pub(super) fn insert(&mut self, name: ValueName<'a>, definition: u32) -> Option<u32> {
+        if let (ValueName::Number(number), true) = (name, self.in_a_row.is_empty()) {
             // An op's results are numbered before its regions' values, but defined after them.
             self.first = number.saturating_sub(SLACK as u64);
+        }
+        if self.position(name) == Some(self.in_a_row.len()) && self.others.is_empty() {
+            self.in_a_row.push(definition);
+            return None;
         }
         let earlier = self.get(name);
         match self.position(name).filter(|&position| position <= self.in_a_row.len() + SLACK) {
@@ -57,8 +47,8 @@ impl<'a> Latest<'a> {
     }
 
     #[inline(always)]
-    fn position(&self, name: Spelling<'a>) -> Option<usize> {
-        let Spelling::Number(number) = name else { return None };
+    fn position(&self, name: ValueName<'a>) -> Option<usize> {
+        let ValueName::Number(number) = name else { return None };
         usize::try_from(number.checked_sub(self.first)?).ok()
     }
 }

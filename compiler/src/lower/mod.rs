@@ -11,7 +11,6 @@ mod region;
 mod types;
 mod unit;
 
-use choir_syntax::view::Element;
 use choir_syntax::{Parse, Part, SyntaxKind, TextRange};
 use rustc_hash::FxHashMap;
 
@@ -21,6 +20,9 @@ pub use unit::{Definition, Unit, Use};
 use crate::diagnostic::{Diagnostic, codes};
 use crate::ir::{Function, OpKind, Region, Type};
 use crate::{ItemId, Span};
+
+/// A little less than the average line of a dump.
+const LIKELY_OP_BYTES: usize = 48;
 
 struct Lowering<'a> {
     text: &'a str,
@@ -36,8 +38,8 @@ struct Lowering<'a> {
     other_modules: u32,
     has_main_module: bool,
     parsed_types: FxHashMap<&'a str, Type>,
-    /// Whether an op may have successors, which few files do.
-    has_arrow: bool,
+    spare: Vec<op::Scratch<'a>>,
+    has_successors: bool,
     has_syntax_errors: bool,
 }
 
@@ -51,8 +53,7 @@ pub(crate) enum Parent {
 
 pub(crate) fn lower(text: &str, parse: &Parse, part: Part, item: ItemId) -> Unit {
     let within_module = part.depth() > 0;
-    // Enough for most functions, whose tables then never grow.
-    let values = (text.len() / 48).min(4096);
+    let values = likely_values(text.len());
     let mut lowering = Lowering {
         text,
         item,
@@ -64,8 +65,9 @@ pub(crate) fn lower(text: &str, parse: &Parse, part: Part, item: ItemId) -> Unit
         other_modules: 0,
         has_main_module: within_module,
         parsed_types: FxHashMap::default(),
+        spare: Vec::new(),
         has_syntax_errors: !parse.errors.is_empty(),
-        has_arrow: memchr::memmem::find(text.as_bytes(), b"->").is_some(),
+        has_successors: parse.has_successors,
     };
     if parse.too_deep {
         lowering.unit.summary.hides_functions = true;
@@ -82,6 +84,11 @@ pub(crate) fn lower(text: &str, parse: &Parse, part: Part, item: ItemId) -> Unit
     lowering.unit.finish(parse.structure_guessed)
 }
 
+/// Enough for most functions of this many bytes, whose tables then never grow.
+fn likely_values(bytes: usize) -> usize {
+    (bytes / LIKELY_OP_BYTES).min(4096)
+}
+
 /// The functions of built-in Choir IR.
 pub(crate) fn library(text: &str) -> Vec<Function> {
     let unit = lower(text, &choir_syntax::parse_coarse(text, Part::Whole), Part::Whole, ItemId::default());
@@ -94,11 +101,10 @@ pub(crate) fn library(text: &str) -> Vec<Function> {
 
 impl<'a> Lowering<'a> {
     fn root(&mut self, parse: &'a Parse, parent: Parent) {
-        let mut ops = Vec::new();
-        for element in parse.view().elements() {
-            let Element::Node(node) = element else { continue };
+        let (mut ops, mut scratch) = (Vec::new(), op::Scratch::default());
+        for node in parse.view().nodes(SyntaxKind::Op) {
             let scope = self.names.open();
-            self.op(node, parent, &mut ops);
+            self.op(header::OpSyntax::Node(node), parent, &mut scratch, &mut ops);
             // Each top-level op has its own names.
             if parent == Parent::Root {
                 self.close_scope(scope, node.range());
@@ -132,9 +138,10 @@ impl<'a> Lowering<'a> {
             }
             if let Some((range, text)) = &error.fix {
                 let title = match (range.is_empty(), text.trim()) {
-                    (true, text) => format!("Insert `{text}`"),
+                    (true, shown) => format!("Insert `{shown}`"),
+                    (false, "") if !text.is_empty() => "Change to a space".to_owned(),
                     (false, "") => "Remove this".to_owned(),
-                    (false, text) => format!("Change to `{text}`"),
+                    (false, shown) => format!("Change to `{shown}`"),
                 };
                 found = found.fix(title, vec![(self.span(*range), text.clone())]);
             }

@@ -2,12 +2,11 @@
 
 use std::sync::Arc;
 
-use choir_syntax::view::{Node, Token};
-use choir_syntax::{SyntaxKind, TextRange, TextSize};
+use choir_syntax::view::Node;
+use choir_syntax::{SyntaxKind, TextRange, TextSize, ValueName};
 use rustc_hash::{FxHashMap, FxHashSet};
-use smallvec::SmallVec;
 
-use super::latest::{Latest, Spelling};
+use super::latest::Latest;
 use super::{Definition, Lowering, Use};
 use crate::diagnostic::{closest, codes, excerpt};
 use crate::ir::{Name, Type, Value};
@@ -16,9 +15,16 @@ use crate::verify::Operand;
 /// How many of the latest values "did you mean" considers, and for how many errors of an item.
 const SUGGESTION_WINDOW: usize = 200;
 
+/// A value's name where it stands in the text.
+#[derive(Clone, Copy)]
+pub(super) struct Named<'a> {
+    pub(super) spelling: ValueName<'a>,
+    pub(super) range: TextRange,
+}
+
 /// What resolution knows of a definition.
 struct State<'a> {
-    spelling: Spelling<'a>,
+    spelling: ValueName<'a>,
     open: bool,
     /// Which function or module body it lies in; their values do not reach each other.
     island: u32,
@@ -36,11 +42,11 @@ pub(super) struct Names<'a> {
     pub(super) island: u32,
     pub(super) islands: u32,
     /// Names that an unreadable line may have been meant to define.
-    excused: FxHashSet<Spelling<'a>>,
+    excused: FxHashSet<ValueName<'a>>,
     /// Set inside a block whose arguments are lost.
     pub(super) excuse_all: bool,
     /// Undefined names, with the errors that a later definition would explain.
-    awaited: FxHashMap<(u32, Spelling<'a>), Vec<usize>>,
+    awaited: FxHashMap<(u32, ValueName<'a>), Vec<usize>>,
 }
 
 impl<'a> Names<'a> {
@@ -80,45 +86,46 @@ impl<'a> Lowering<'a> {
     }
 
     /// A value that no later op can name.
+    pub(super) fn declare(&mut self, named: Named<'a>, ty: Type, at: TextSize) -> Value {
+        self.add_value(named, ty, at, false)
+    }
+
     #[inline(always)]
-    pub(super) fn declare(&mut self, token: Token<'a>, ty: Type, visible_from: TextSize) -> Value {
-        let spelling = Spelling::of(token.text);
-        let name = match spelling {
-            Spelling::Number(number) => Name::Number(number),
-            Spelling::Word(word) => Name::Word(Arc::new(word.to_owned())),
+    fn add_value(&mut self, Named { spelling, range }: Named<'a>, ty: Type, from: TextSize, open: bool) -> Value {
+        let values = &mut self.frame.function.values;
+        let value = match spelling {
+            ValueName::Number(number) => values.add_named(ty, Name::Number(number)),
+            ValueName::Word(word) => values.add_named(ty, Name::Word(Arc::new(word.to_owned()))),
         };
-        let value = self.frame.function.values.add_named(ty, name);
-        let (scope, function) = (TextRange::empty(visible_from), self.frame.index);
-        self.unit.definitions.push(Definition { range: token.range, scope, function, value });
-        self.names.states.push(State { spelling, open: false, island: self.names.island, hides: None, constant: None });
+        let (scope, function) = (TextRange::empty(from), self.frame.index);
+        self.unit.definitions.push(Definition { range, scope, function, value });
+        self.names.states.push(State { spelling, open, island: self.names.island, hides: None, constant: None });
         value
     }
 
     #[inline(always)]
-    pub(super) fn define(&mut self, token: Token<'a>, ty: Type, visible_from: TextSize) -> Value {
-        let index = self.unit.definitions.len();
-        let value = self.declare(token, ty, visible_from);
-        let spelling = self.names.states[index].spelling;
-        self.names.states[index].open = true;
+    pub(super) fn define(&mut self, named: Named<'a>, ty: Type, visible_from: TextSize) -> Value {
+        let (index, spelling) = (self.unit.definitions.len(), named.spelling);
+        let value = self.add_value(named, ty, visible_from, true);
         self.names.visible.push(index as u32);
         let earlier = self.names.latest.insert(spelling, index as u32);
         if let Some(earlier) = earlier.filter(|&earlier| self.names.states[earlier as usize].open) {
-            self.redefined(token, index, earlier);
+            self.redefined(named, index, earlier);
         }
         if !self.names.awaited.is_empty() {
-            self.explain_early_uses(token, spelling);
+            self.explain_early_uses(named);
         }
         value
     }
 
     #[cold]
-    fn redefined(&mut self, token: Token<'a>, index: usize, earlier: u32) {
+    fn redefined(&mut self, named: Named<'a>, index: usize, earlier: u32) {
         self.names.states[index].hides = Some(earlier);
         // Later uses may mean either definition.
         self.frame.function.values.set_type(self.unit.definitions[index].value, Type::Error);
         let first = self.span(self.unit.definitions[earlier as usize].range);
         let found = codes::DUPLICATE_VALUE
-            .at(self.span(token.range), format!("`{}` is already defined", excerpt(token.text)))
+            .at(self.span(named.range), format!("`{}` is already defined", excerpt(&self.text[named.range])))
             .label("defined again here")
             .related(first, "first defined here")
             .help("a value is defined once, and an inner region may not reuse an outer name");
@@ -126,11 +133,11 @@ impl<'a> Lowering<'a> {
     }
 
     #[cold]
-    fn explain_early_uses(&mut self, token: Token<'a>, spelling: Spelling<'a>) {
-        let span = self.span(token.range);
-        for index in self.names.awaited.remove(&(self.names.island, spelling)).unwrap_or_default() {
+    fn explain_early_uses(&mut self, named: Named<'a>) {
+        let span = self.span(named.range);
+        for index in self.names.awaited.remove(&(self.names.island, named.spelling)).unwrap_or_default() {
             let found = &mut self.unit.diagnostics[index];
-            found.message = format!("`{}` is used before it is defined", excerpt(token.text));
+            found.message = format!("`{}` is used before it is defined", excerpt(&self.text[named.range]));
             found.fixes.clear();
             let own = span.range.start() < found.span.range.start();
             let note = if own { "a result is visible only after its op ends" } else { "defined later, here" };
@@ -139,26 +146,25 @@ impl<'a> Lowering<'a> {
     }
 
     #[inline(always)]
-    pub(super) fn resolve(&mut self, token: Token<'a>, quiet: bool, operands: &mut SmallVec<[Operand; 4]>) {
-        let spelling = Spelling::of(token.text);
-        let found = self.names.latest.get(spelling);
+    pub(super) fn resolve(&mut self, named: Named<'a>, quiet: bool, operands: &mut Vec<Operand>) {
+        let found = self.names.latest.get(named.spelling);
         if let Some(index) = found {
             let (state, definition) = (&self.names.states[index as usize], &self.unit.definitions[index as usize]);
             if state.open && state.island == self.names.island {
-                self.unit.uses.push(Use { range: token.range, definition: index });
+                self.unit.uses.push(Use { range: named.range, definition: index });
                 let (value, defined) = (definition.value, definition.range);
-                return operands.push(Operand { value, range: token.range, defined, constant: state.constant });
+                return operands.push(Operand { value, range: named.range, defined, constant: state.constant });
             }
         }
-        operands.push(self.unresolved(token, spelling, found, quiet));
+        operands.push(self.unresolved(named, found, quiet));
     }
 
     #[cold]
-    fn unresolved(&mut self, token: Token<'a>, spelling: Spelling<'a>, found: Option<u32>, quiet: bool) -> Operand {
-        let (span, name, island) = (self.span(token.range), excerpt(token.text), self.names.island);
-        let state = |index: u32| &self.names.states[index as usize];
+    fn unresolved(&mut self, named: Named<'a>, found: Option<u32>, quiet: bool) -> Operand {
+        let (span, name, island) = (self.span(named.range), excerpt(&self.text[named.range]), self.names.island);
+        let (state, spelling) = (|index: u32| &self.names.states[index as usize], named.spelling);
         let found = found.filter(|&index| state(index).open || state(index).island == island);
-        self.unit.uses.extend(found.map(|definition| Use { range: token.range, definition }));
+        self.unit.uses.extend(found.map(|definition| Use { range: named.range, definition }));
         if quiet || self.names.excuse_all || self.names.excused.contains(&spelling) {
             // The mistake is on another line, or was already reported for this one.
         } else if let Some(index) = found {
@@ -176,15 +182,15 @@ impl<'a> Lowering<'a> {
             self.report(found.label("not defined at this point").suggest(span, suggestion));
         }
         let value = self.frame.function.values.add(Type::Error);
-        Operand { value, range: token.range, defined: token.range, constant: None }
+        Operand { value, range: named.range, defined: named.range, constant: None }
     }
 
-    fn similar_name(&self, spelling: Spelling<'a>) -> Option<String> {
-        let Spelling::Word(typed) = spelling else { return None };
+    fn similar_name(&self, spelling: ValueName<'a>) -> Option<String> {
+        let ValueName::Word(typed) = spelling else { return None };
         let window = if self.unit.diagnostics.len() < SUGGESTION_WINDOW { SUGGESTION_WINDOW } else { 0 };
         let states = self.names.visible.iter().rev().take(window).map(|&index| &self.names.states[index as usize]);
         let words = states.filter_map(|state| match state.spelling {
-            Spelling::Word(word) if state.island == self.names.island => Some(word),
+            ValueName::Word(word) if state.island == self.names.island => Some(word),
             _ => None,
         });
         closest(typed, words).map(|word| format!("%{word}"))
@@ -195,7 +201,7 @@ impl<'a> Lowering<'a> {
     pub(super) fn salvage(&mut self, error: Node<'a>) {
         error.walk_tokens(&mut |_, token| {
             if token.kind == SyntaxKind::Value {
-                self.resolve(token, true, &mut SmallVec::new());
+                self.resolve(Named { spelling: ValueName::of(token.text), range: token.range }, true, &mut Vec::new());
             }
             if !token.kind.is_trivia() {
                 self.excuse(token.text);
@@ -204,7 +210,7 @@ impl<'a> Lowering<'a> {
     }
 
     pub(super) fn excuse(&mut self, name: &'a str) {
-        self.names.excused.insert(Spelling::of(name));
+        self.names.excused.insert(ValueName::of(name));
     }
 
     /// Runs `lower` on the body of a function or module.

@@ -3,50 +3,67 @@
 use std::sync::Arc;
 
 use choir_syntax::Part;
-use choir_syntax::view::{Node, Token};
+use choir_syntax::view::Token;
 
-use super::header::Rest;
+use super::header::{OpSyntax, Rest};
 use super::region::label_number;
 use super::{Lowering, Parent};
 use crate::diagnostic::{codes, counted, excerpt};
 use crate::ir::{Op, OpKind, Slots, Type};
 use crate::verify::{Ending, Header, Site};
 
+/// The latest op of a block as it was read. Its lists are used again by the next op, and by later blocks.
+#[derive(Default)]
+pub(super) struct Scratch<'a> {
+    header: Header,
+    pub(super) rest: Rest<'a>,
+    pub(super) ending: Ending,
+}
+
 /// What the verifier made of a header.
 struct Verdict {
     /// Whether it has no mistake.
     sound: bool,
     results_trusted: bool,
-    ending: Ending,
 }
 
 impl<'a> Lowering<'a> {
-    /// Appends the op, and tells how it would end a block. Its steps are apart to keep this recursive frame small.
-    pub(super) fn op(&mut self, node: Node<'a>, parent: Parent, ops: &mut Vec<Op>) -> Ending {
-        let (mut header, mut rest) = (Header::default(), Rest::default());
-        self.read_header(node, &mut header, &mut rest);
-        let op = ops.push_mut(Op::new(OpKind::Unknown, &[], &[], &[], self.span(header.name)));
-        let verdict = self.judge(&mut header, &rest, parent, &mut op.slots);
+    /// Appends the op, and notes in `scratch` how it would end a block. Its steps are apart to keep this recursive frame small.
+    pub(super) fn op(
+        &mut self,
+        syntax: OpSyntax<'_, 'a>,
+        parent: Parent,
+        scratch: &mut Scratch<'a>,
+        ops: &mut Vec<Op>,
+    ) {
+        let Scratch { header, rest, ending } = scratch;
+        self.read_header(syntax, header, rest);
+        let op = ops.push_mut(Op::blank(self.span(header.name)));
+        let verdict = self.judge(header, rest, &mut op.slots);
+        match header.kind {
+            OpKind::Unknown => *ending = Ending::Unclear,
+            kind if kind.is_terminator() => *ending = self.terminator(header, parent, verdict.sound),
+            _ => *ending = Ending::Open,
+        }
         if header.kind == OpKind::Func {
-            let index = self.function(node, &mut header, &rest, parent, verdict.sound);
+            let index = self.function(header, rest, parent, verdict.sound);
             op.slots = Slots::from_slice(&[index.into()]);
         } else if verdict.sound && rest.regions.is_empty() {
-            self.note(&header, &mut op.slots);
+            self.note(header, &mut op.slots);
         } else {
-            self.note_unreadable(node, &header);
-            op.regions = self.regions(&mut header, &rest, parent, verdict.sound);
+            self.note_unreadable(rest.extent, header);
+            op.regions = self.regions(header, rest, parent, verdict.sound);
         }
         if parent == Parent::Op(OpKind::Module, 0) && self.part != Part::Whole {
             // Other items could name its results.
             let has_results = !rest.results.is_empty() && header.kind != OpKind::Func;
             self.unit.summary.needs_whole_file |= has_results && !header.broken;
         }
-        self.finish(node, &mut header, &rest, &verdict, op);
-        verdict.ending
+        self.finish(header, rest, &verdict, op);
     }
 
     #[inline]
-    fn judge(&mut self, header: &mut Header, rest: &Rest<'a>, parent: Parent, slots: &mut Slots) -> Verdict {
+    fn judge(&mut self, header: &mut Header, rest: &Rest<'a>, slots: &mut Slots) -> Verdict {
         let errors_before = self.unit.diagnostics.len();
         let mut sound = !header.broken && self.results_are_named(header, rest);
         let mut results_trusted = sound;
@@ -59,16 +76,11 @@ impl<'a> Lowering<'a> {
         if !rest.successors.is_empty() && !header.broken {
             self.successors(header, &rest.successors);
         }
-        let ending = match header.kind {
-            OpKind::Unknown => Ending::Unclear,
-            kind if kind.is_terminator() => self.terminator(header, parent, sound),
-            _ => Ending::Open,
-        };
-        Verdict { sound, results_trusted, ending }
+        Verdict { sound, results_trusted }
     }
 
     #[inline]
-    fn finish(&mut self, node: Node<'a>, header: &mut Header, rest: &Rest<'a>, verdict: &Verdict, op: &mut Op) {
+    fn finish(&mut self, header: &mut Header, rest: &Rest<'a>, verdict: &Verdict, op: &mut Op) {
         for operand in &header.operands {
             op.operands.push(operand.value);
         }
@@ -76,8 +88,8 @@ impl<'a> Lowering<'a> {
             let written = header.results.get(n).filter(|_| verdict.results_trusted);
             let ty = written.map_or(Type::Error, |result| result.ty.clone());
             op.results.push(match header.kind {
-                OpKind::Func => self.declare(token, ty, node.range().end()),
-                _ => self.define(token, ty, node.range().end()),
+                OpKind::Func => self.declare(token, ty, rest.extent.end()),
+                _ => self.define(token, ty, rest.extent.end()),
             });
         }
         if verdict.sound && header.kind == OpKind::Constant {

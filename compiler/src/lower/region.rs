@@ -1,12 +1,14 @@
 //! Lowers the regions of an op, and their blocks.
 
-use choir_syntax::view::Node;
-use choir_syntax::{Part, SyntaxKind as K};
+use choir_syntax::view::{Element, Node};
+use choir_syntax::{Part, SyntaxKind as K, Words};
 use rustc_hash::FxHashMap;
 
-use super::header::Rest;
-use super::{Lowering, Parent};
-use crate::ir::{Op, OpKind, Region, Type};
+use super::header::{OpSyntax, Rest};
+use super::names::Named;
+use super::op::Scratch;
+use super::{LIKELY_OP_BYTES, Lowering, Parent};
+use crate::ir::{Op, OpKind, Region, RegionForm, Type, ValueList};
 use crate::link::MAIN_MODULE;
 use crate::verify::{self, BlockFacts, Ending, Header, RegionFacts, Site, Typed};
 
@@ -20,15 +22,14 @@ impl<'a> Lowering<'a> {
         if is_module {
             self.enter_module(kind, parent);
         }
-        let (mut regions, mut facts) = (Vec::with_capacity(rest.regions.len()), Vec::with_capacity(rest.regions.len()));
+        let mut regions = Vec::with_capacity(rest.regions.len());
+        let mut facts = Vec::with_capacity(rest.regions.len());
         for (index, &node) in rest.regions.iter().enumerate() {
             let expected = self.site(header).expected_arguments(index, sound);
             // A region that the op should not have says nothing about the terminators it may hold.
             let inner = Parent::Op(if index < kind.def().regions.1.into() { kind } else { OpKind::Unknown }, index);
-            let lower = |this: &mut Self| this.region(node, inner, &expected);
-            let (region, region_facts) = if is_module { self.isolated(lower) } else { lower(self) };
-            regions.push(region);
-            facts.push(region_facts);
+            let mut lower = |this: &mut Self| this.region(node, inner, &expected, facts.push_mut(Default::default()));
+            regions.push(if is_module { self.isolated(lower) } else { lower(self) });
         }
         (self.module, self.frame.in_foreign_region) = (outer_module, was_foreign);
         if sound {
@@ -51,75 +52,113 @@ impl<'a> Lowering<'a> {
     }
 
     /// An argument of the first block that differs from `expected` loses its type, since either may be the mistake.
-    pub(super) fn region(&mut self, node: Node<'a>, parent: Parent, expected: &[Type]) -> (Region, RegionFacts) {
+    pub(super) fn region(
+        &mut self,
+        node: Node<'a>,
+        parent: Parent,
+        expected: &[Type],
+        facts: &mut RegionFacts,
+    ) -> Region {
         let scope = self.names.open();
-        let labels = self.labels(node);
-        let outer_labels = std::mem::replace(&mut self.frame.labels, labels);
-        let mut blocks = Vec::new();
-        let mut facts = RegionFacts { blocks: Default::default() };
-        for block in node.nodes(K::Block) {
+        let outer_labels = self.has_successors.then(|| std::mem::replace(&mut self.frame.labels, Self::labels(node)));
+        let mut region = Region { form: RegionForm::NoBlocks, ..Region::default() };
+        let mut scratch = self.spare.pop().unwrap_or_default();
+        for node in node.nodes(K::Block) {
             let excuse_all = self.names.excuse_all;
-            self.open_block(block, parent, expected, &mut blocks, &mut facts);
-            let last = blocks.len() - 1;
-            self.block_ops(block, parent, &mut blocks[last].ops, &mut facts.blocks[last]);
+            let expected = if facts.blocks.is_empty() { expected } else { &[] };
+            facts.blocks.push(BlockFacts::default());
+            let (block, facts) = (region.add_block(), facts.blocks.last_mut().expect("just pushed"));
+            self.arguments(node, parent, expected, &mut scratch.rest.results, &mut block.args, facts);
+            self.block_ops(node, parent, &mut scratch, &mut block.ops, facts);
             self.names.excuse_all = excuse_all;
         }
-        self.frame.labels = outer_labels;
+        self.spare.push(scratch);
+        if let Some(labels) = outer_labels {
+            self.frame.labels = labels;
+        }
         self.close_scope(scope, node.range());
-        (Region::of_blocks(blocks), facts)
+        region
     }
 
-    /// The position of each label's first block. Left empty unless the item has a successor.
-    fn labels(&self, region: Node<'a>) -> FxHashMap<u64, u32> {
+    /// The position of each label's first block.
+    fn labels(region: Node<'a>) -> FxHashMap<u64, u32> {
         let mut positions = FxHashMap::default();
-        for (position, block) in region.nodes(K::Block).enumerate().take_while(|_| self.has_arrow) {
-            let label = block.tokens(K::Label).next();
+        for (position, block) in region.nodes(K::Block).enumerate() {
+            let label = block.tokens(K::Label).chain(block.tokens(K::Phrase)).next();
             positions.entry(label.map_or(u64::MAX, |label| label_number(label.text))).or_insert(position as u32);
         }
         positions
     }
 
-    /// Defines a block's arguments, and adds the still empty block to its region.
-    fn open_block(
+    /// Reads a block's label and defines its arguments.
+    fn arguments(
         &mut self,
-        node: Node<'a>,
+        block: Node<'a>,
         parent: Parent,
         expected: &[Type],
-        blocks: &mut Vec<Region>,
-        facts: &mut RegionFacts,
+        names: &mut Vec<Named<'a>>,
+        values: &mut ValueList,
+        facts: &mut BlockFacts,
     ) {
-        let (label, args, readable) = self.read_label(node);
+        names.clear();
+        let types = facts.args.get_or_insert_default();
+        let (label, readable) = self.read_label(block, names, types);
         let takes_args = !matches!(parent, Parent::Op(OpKind::If | OpKind::Module, _));
         self.names.excuse_all |= label.is_empty() && takes_args;
-        let mut block = Region::default();
-        for (n, (token, Typed { ty, .. })) in args.iter().enumerate() {
-            let doubtful = blocks.is_empty() && expected.len() == args.len() && !expected[n].fits(ty);
-            block.args.push(self.define(*token, if doubtful { Type::Error } else { ty.clone() }, label.end()));
+        for (n, (&name, Typed { ty, .. })) in names.iter().zip(&*types).enumerate() {
+            let doubtful = expected.len() == names.len() && !expected[n].fits(ty);
+            values.push(self.define(name, if doubtful { Type::Error } else { ty.clone() }, label.end()));
         }
-        let args = readable.then(|| args.into_iter().map(|(_, typed)| typed).collect());
-        blocks.push(block);
-        facts.blocks.push(BlockFacts { label, args, ending: Ending::Open, end: label.end(), last_op: None });
+        (facts.label, facts.end) = (label, label.end());
+        if !readable {
+            facts.args = None;
+        }
     }
 
-    fn block_ops(&mut self, node: Node<'a>, parent: Parent, ops: &mut Vec<Op>, facts: &mut BlockFacts) {
-        ops.reserve_exact(node.nodes(K::Op).count());
-        for child in node.nodes(K::Op) {
-            let ending = self.op(child, parent, ops);
-            let op = &ops[ops.len() - 1];
-            if let Ending::Yields(terminator, _) | Ending::Returns(terminator) = facts.ending
-                && !op.span.range.is_empty()
-            {
-                self.report(verify::after_terminator(op.span, &self.text[terminator], terminator));
-                facts.ending = Ending::Overrun;
+    fn block_ops(
+        &mut self,
+        block: Node<'a>,
+        parent: Parent,
+        scratch: &mut Scratch<'a>,
+        ops: &mut Vec<Op>,
+        facts: &mut BlockFacts,
+    ) {
+        let children = || block.elements().filter(|child| child.is_op());
+        let likely_ops = |child| match child {
+            Element::Token(plain) => plain.text.len().div_ceil(LIKELY_OP_BYTES),
+            Element::Node(_) => 1,
+        };
+        ops.reserve_exact(children().map(likely_ops).sum());
+        scratch.ending = Ending::Open;
+        let mut overrun = false;
+        let mut lower = |op: OpSyntax<'_, 'a>| {
+            let terminator = scratch.ending.terminator().filter(|_| !overrun);
+            self.op(op, parent, scratch, ops);
+            let span = ops[ops.len() - 1].span;
+            if let Some(terminator) = terminator.filter(|_| !span.range.is_empty()) {
+                self.report(verify::after_terminator(span, &self.text[terminator], terminator));
+                overrun = true;
             }
-            if !matches!(facts.ending, Ending::Overrun) {
-                facts.ending = ending;
+        };
+        for child in children() {
+            match child {
+                Element::Node(node) => lower(OpSyntax::Node(node)),
+                Element::Token(plain) => {
+                    let mut words = Words::of(plain);
+                    while words.next_line() {
+                        lower(OpSyntax::Plain(&mut words));
+                    }
+                }
             }
-            (facts.last_op, facts.end) = (Some(child.range().start()), child.range().end());
         }
+        if !ops.is_empty() {
+            (facts.last_op, facts.end) = (Some(scratch.rest.extent.start()), scratch.rest.extent.end());
+        }
+        facts.ending = if overrun { Ending::Overrun } else { std::mem::take(&mut scratch.ending) };
     }
 }
 
+/// Of a label, or of the phrase that starts with one.
 pub(super) fn label_number(label: &str) -> u64 {
-    label.trim_start_matches("^bb").parse().unwrap_or(u64::MAX)
+    label.trim_start_matches("^bb").split(['(', ':']).next().and_then(|digits| digits.parse().ok()).unwrap_or(u64::MAX)
 }

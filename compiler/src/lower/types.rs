@@ -13,11 +13,13 @@ use crate::ir::{MemRef, Scalar, Space, Type};
 type Parsed = Result<Type, Box<Diagnostic>>;
 
 impl<'a> Lowering<'a> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn ty(&mut self, token: Token<'a>) -> Type {
-        if let Some(scalar) = token.text.strip_prefix("!arith.").and_then(Scalar::from_word) {
-            return Type::Scalar(scalar);
-        }
+        let scalar = token.text.strip_prefix("!arith.").and_then(Scalar::from_word);
+        if let Some(scalar) = scalar { Type::Scalar(scalar) } else { self.compound_type(token) }
+    }
+
+    fn compound_type(&mut self, token: Token<'a>) -> Type {
         if let Some(known) = self.parsed_types.get(token.text) {
             return known.clone();
         }

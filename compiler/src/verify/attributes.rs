@@ -43,6 +43,9 @@ impl Site<'_> {
             let message = format!("`{}` takes no `properties(...)`; only constants do", self.name());
             out.push(codes::INVALID_ATTRIBUTE.at(self.span(header.property), message));
         }
+        if defs.is_empty() {
+            return;
+        }
         for def in defs {
             let decoded = match self.attribute(def.key) {
                 Some((attr, range)) => self.decode(def, attr, range),
@@ -64,7 +67,7 @@ impl Site<'_> {
         match (def.kind, attr) {
             (AttrKind::Literal, _) => self.literal(attr, range),
             (AttrKind::Enum { words, .. }, Attr::Dialect { payload, .. }) => {
-                let position = words.iter().position(|word| word == payload && def.kind.words().contains(word));
+                let position = words.iter().position(|word| payload == word && def.kind.words().contains(word));
                 position.map(|position| position as u64).ok_or_else(|| self.unknown_payload(def, payload, range))
             }
             (AttrKind::Count, &Attr::Int { value, .. }) => {
@@ -154,6 +157,7 @@ impl Site<'_> {
     #[cold]
     fn wrong_kind(&self, def: &AttrDef, attr: &Attr, range: TextRange) -> Box<Diagnostic> {
         let mended = match (def.kind, attr) {
+            (AttrKind::Extents(_), Attr::String(text)) if extents(text).is_none() => None,
             (AttrKind::Enum { name, .. } | AttrKind::Text(name) | AttrKind::Extents(name), Attr::String(_)) => {
                 Some(format!("#attr<{name}>({})", &self.text[range]))
             }

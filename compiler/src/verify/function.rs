@@ -1,5 +1,7 @@
 //! Checks a `func.func` against its attributes, its arguments and its returns.
 
+use std::fmt::Write;
+
 use super::messages::shown;
 use super::{RegionFacts, Site, TypeList, Typed};
 use crate::diagnostic::{Diagnostic, codes, excerpt};
@@ -23,7 +25,10 @@ pub(crate) fn declared_inputs(written: &Written) -> Option<Vec<Type>> {
 
 /// The three attributes that repeat a function's parameters.
 pub(crate) fn input_attributes(params: &[Type]) -> [(Key, Attr); 3] {
-    let text = params.iter().map(Type::to_string).collect::<Vec<_>>().join(",");
+    let mut text = String::with_capacity(32 * params.len());
+    for (n, ty) in params.iter().enumerate() {
+        let _ = write!(text, "{}{ty}", if n == 0 { "" } else { "," });
+    }
     [
         (Key::InputCount, Attr::int(params.len() as i64)),
         (Key::InputTypes, Attr::List(params.iter().cloned().map(Attr::Type).collect())),

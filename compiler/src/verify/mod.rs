@@ -12,7 +12,6 @@ mod stages;
 mod types;
 
 use choir_syntax::{TextRange, TextSize};
-use smallvec::SmallVec;
 
 pub(crate) use attributes::extents;
 pub(crate) use function::{declared_inputs, function_kind, input_attributes};
@@ -46,29 +45,28 @@ pub(crate) struct Header {
     /// Whether it has a syntax error or a misspelt name.
     pub(crate) broken: bool,
     pub(crate) name: TextRange,
-    pub(crate) operands: SmallVec<[Operand; 4]>,
-    pub(crate) results: SmallVec<[Typed; 2]>,
+    pub(crate) operands: Vec<Operand>,
+    pub(crate) results: Vec<Typed>,
     pub(crate) written: Written,
     pub(crate) property: TextRange,
     pub(crate) dictionary: Option<TextRange>,
     /// The key and value of each of `written.entries`.
-    pub(crate) entries: SmallVec<[(TextRange, TextRange); 2]>,
+    pub(crate) entries: Vec<(TextRange, TextRange)>,
     pub(crate) end: TextSize,
 }
 
 impl Default for Header {
-    #[inline]
     fn default() -> Header {
         Header {
             kind: OpKind::Unknown,
             broken: false,
             name: TextRange::default(),
-            operands: SmallVec::new(),
-            results: SmallVec::new(),
+            operands: Vec::new(),
+            results: Vec::new(),
             written: Written::default(),
             property: TextRange::default(),
             dictionary: None,
-            entries: SmallVec::new(),
+            entries: Vec::new(),
             end: TextSize::default(),
         }
     }

@@ -17,11 +17,13 @@ pub(crate) struct TypeList {
     pub(super) noun: &'static str,
     /// Blamed for a wrong count.
     pub(super) range: TextRange,
-    pub(super) items: SmallVec<[Typed; 2]>,
+    pub(super) items: Vec<Typed>,
 }
 
 /// How a block ends.
+#[derive(Default)]
 pub(crate) enum Ending {
+    #[default]
     Open,
     /// In an op that may or may not be a terminator, or whose mistake is already reported.
     Unclear,
@@ -32,15 +34,25 @@ pub(crate) enum Ending {
     Yields(TextRange, Option<TypeList>),
 }
 
+impl Ending {
+    /// The name of the op that ends the block.
+    #[inline]
+    pub(crate) fn terminator(&self) -> Option<TextRange> {
+        if let Ending::Yields(name, _) | Ending::Returns(name) = *self { Some(name) } else { None }
+    }
+}
+
+#[derive(Default)]
 pub(crate) struct BlockFacts {
     pub(crate) label: TextRange,
     /// `None` if the label is unreadable.
-    pub(crate) args: Option<SmallVec<[Typed; 2]>>,
+    pub(crate) args: Option<Vec<Typed>>,
     pub(crate) ending: Ending,
     pub(crate) last_op: Option<TextSize>,
     pub(crate) end: TextSize,
 }
 
+#[derive(Default)]
 pub(crate) struct RegionFacts {
     pub(crate) blocks: SmallVec<[BlockFacts; 1]>,
 }
@@ -215,13 +227,14 @@ impl Site<'_> {
 
     /// Blames the lists that differ from the most, the earlier winning a tie. Returns whether the first is blameless.
     pub(super) fn agree(&self, lists: &[Option<&TypeList>], out: &mut Vec<Diagnostic>) -> bool {
-        let lists: SmallVec<[&TypeList; 4]> = lists.iter().flatten().copied().collect();
         let same = |a: &TypeList, b: &TypeList| {
             a.items.len() == b.items.len() && a.items.iter().zip(&b.items).all(|(a, b)| a.ty == b.ty)
         };
-        if lists.iter().all(|list| same(list, lists[0])) {
+        let mut present = lists.iter().flatten();
+        if present.next().is_none_or(|first| present.all(|list| same(list, first))) {
             return true;
         }
+        let lists: Vec<&TypeList> = lists.iter().flatten().copied().collect();
         let votes = |list: &&TypeList| lists.iter().filter(|other| same_where_known(list, other)).count();
         let known = |list: &&TypeList| list.items.iter().all(|item| !item.ty.is_error());
         let winner = lists.iter().rev().copied().max_by_key(|list| (known(list), votes(list))).unwrap_or(lists[0]);

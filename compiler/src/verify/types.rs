@@ -3,7 +3,7 @@
 use super::messages::{Place, shown};
 use super::{Checked, Site};
 use crate::diagnostic::codes;
-use crate::dialect::{Class, Constraint};
+use crate::dialect::{Class, Constraint, Slot};
 use crate::ir::{MemRef, Type};
 
 impl Site<'_> {
@@ -11,29 +11,35 @@ impl Site<'_> {
     #[inline]
     fn places(&self) -> impl Iterator<Item = (Place, Constraint)> + Clone {
         let def = self.header.kind.def();
-        let constraint = |slots: &[crate::dialect::Slot], n: usize| slots[n.min(slots.len() - 1)].constraint;
+        let constraint = |slots: &[Slot], n: usize| slots[n.min(slots.len() - 1)].constraint;
         let operands = (0..self.header.operands.len()).map(move |n| (Place::Operand(n), constraint(def.operands, n)));
         operands.chain((0..self.header.results.len()).map(move |n| (Place::Result(n), constraint(def.results, n))))
     }
 
     #[inline]
-    pub(super) fn types(&self) -> Checked {
+    pub(super) fn types<'t>(&'t self) -> Checked {
         let (header, def) = (self.header, self.header.kind.def());
         let mut variable: Option<&Type> = None;
         let (mut agree, mut accesses) = (true, false);
-        for n in 0..header.operands.len() + header.results.len() {
-            let (place, ty, slot) = match n.checked_sub(header.operands.len()) {
-                None => (Place::Operand(n), self.operand_type(n), &def.operands[n.min(def.operands.len() - 1)]),
-                Some(n) => (Place::Result(n), &header.results[n].ty, &def.results[n.min(def.results.len() - 1)]),
-            };
-            match slot.constraint {
-                Constraint::T if !ty.is_error() => agree &= variable.get_or_insert(ty).fits(ty),
-                Constraint::T => {}
-                Constraint::Is(scalar) => self.require(place, &Type::Scalar(scalar))?,
-                Constraint::In(class) if class.contains(ty) => {}
-                Constraint::In(class) => return Err(self.outside_class(place, class)),
-                Constraint::Element | Constraint::Elements => accesses = true,
-            }
+        let mut judge = std::convert::identity(
+            #[inline(always)]
+            |place: Place, ty: &'t Type, slot: &Slot| -> Checked {
+                match slot.constraint {
+                    Constraint::T if !ty.is_error() => agree &= variable.get_or_insert(ty).fits(ty),
+                    Constraint::T => {}
+                    Constraint::Is(scalar) => self.require(place, &Type::Scalar(scalar))?,
+                    Constraint::In(class) if class.contains(ty) => {}
+                    Constraint::In(class) => return Err(self.outside_class(place, class)),
+                    Constraint::Element | Constraint::Elements => accesses = true,
+                }
+                Ok(())
+            },
+        );
+        for (n, operand) in header.operands.iter().enumerate() {
+            judge(Place::Operand(n), self.values.ty(operand.value), &def.operands[n.min(def.operands.len() - 1)])?;
+        }
+        for (n, result) in header.results.iter().enumerate() {
+            judge(Place::Result(n), &result.ty, &def.results[n.min(def.results.len() - 1)])?;
         }
         if !agree || variable.is_some_and(|ty| !self.header.kind.def().class.contains(ty)) {
             return Err(self.variable_error());

@@ -1,7 +1,8 @@
 //! Dictionaries and attribute values.
 
 use super::cursor::{Broken, Parser, Step};
-use super::scan;
+use super::tree::LONGEST_CACHED;
+use super::{MAX_NESTING, scan};
 use crate::SyntaxKind::{
     self, AttrName, Bool, DialectAttr, Dict, Entry, Equals, Key, LBrace, LBracket, List, Number, RBrace, RBracket,
     Symbol,
@@ -11,14 +12,38 @@ use crate::{literal, range};
 impl Parser<'_> {
     /// A node of what `rule` reads, even if it stops at a mistake.
     fn node(&mut self, kind: SyntaxKind, rule: impl FnOnce(&mut Self) -> Step) -> Step {
-        let mark = self.tree.mark(self.at);
+        let mark = self.tree.mark();
         let step = rule(self);
-        self.tree.wrap(mark, self.at, kind);
+        self.tree.wrap(mark, kind);
         step
     }
 
+    /// The same for a node that ends in `closer`. Dumps repeat a few of these, so a coarse tree reads each once.
+    pub(super) fn recurring_node(
+        &mut self,
+        kind: SyntaxKind,
+        closer: u8,
+        rule: impl FnOnce(&mut Self) -> Step,
+    ) -> Step {
+        let near = &self.bytes[self.at..self.bytes.len().min(self.at + LONGEST_CACHED)];
+        // Lists in it must stay clear of the nesting limit.
+        let may_recur = self.coarse && self.depth + LONGEST_CACHED / 2 < MAX_NESTING;
+        let Some(length) = memchr::memchr(closer, near).filter(|_| may_recur) else { return self.node(kind, rule) };
+        let (text, end) = (&self.text[self.at..=self.at + length], self.at + length + 1);
+        if self.tree.recall(kind, text) {
+            self.at = end;
+            return Ok(());
+        }
+        self.node(kind, rule)?;
+        // A line end changes the parser's state.
+        if self.at == end && !text.contains(['\n', '\r']) {
+            self.tree.remember(kind, text);
+        }
+        Ok(())
+    }
+
     pub(super) fn dictionary(&mut self) -> Step {
-        self.node(Dict, |parser| parser.bracketed(LBrace, (b'}', RBrace), Self::entry))
+        self.recurring_node(Dict, b'}', |parser| parser.bracketed(LBrace, (b'}', RBrace), Self::entry))
     }
 
     fn entry(&mut self) -> Step {
@@ -84,6 +109,9 @@ impl Parser<'_> {
             self.open_brackets = 0;
             return Err(Broken);
         }
+        if memchr::memchr(b'\\', &self.bytes[start..end]).is_none() {
+            return Ok(());
+        }
         let mut chars = self.text[start..end].char_indices();
         while let Some((at, _)) = chars.find(|&(_, c)| c == '\\') {
             let letter = chars.next().map_or('\\', |(_, letter)| letter);
@@ -121,7 +149,7 @@ impl Parser<'_> {
             Some(b'"') => Self::string,
             _ => Self::attribute,
         };
-        let step = self.node(List, |parser| parser.bracketed(LBracket, (b']', RBracket), item));
+        let step = self.recurring_node(List, b']', |parser| parser.bracketed(LBracket, (b']', RBracket), item));
         self.depth -= 1;
         step
     }

@@ -24,15 +24,17 @@ pub(super) struct Parser<'a> {
     pub(super) depth: usize,
     /// Brackets that the current header has opened and not closed.
     pub(super) open_brackets: usize,
+    pub(super) coarse: bool,
     pub(super) by_indentation: bool,
     /// Regions that the end of the text left open.
     pub(super) unclosed: i32,
     pub(super) structure_guessed: bool,
     pub(super) too_deep: bool,
+    pub(super) has_successors: bool,
 }
 
 impl<'a> Parser<'a> {
-    pub(super) fn new(text: &'a str, part: Part, by_indentation: bool, tree: TreeBuilder<'a>) -> Self {
+    pub(super) fn new(text: &'a str, part: Part, coarse: bool, by_indentation: bool, tree: TreeBuilder<'a>) -> Self {
         Parser {
             text,
             bytes: text.as_bytes(),
@@ -44,10 +46,12 @@ impl<'a> Parser<'a> {
             line_content: 0,
             depth: part.depth(),
             open_brackets: 0,
+            coarse,
             by_indentation,
             unclosed: 0,
             structure_guessed: false,
             too_deep: false,
+            has_successors: false,
         }
     }
 
@@ -64,8 +68,20 @@ impl<'a> Parser<'a> {
 
     #[inline(always)]
     pub(super) fn token(&mut self, kind: SyntaxKind, end: usize) {
-        self.tree.token(kind, self.at, end);
+        self.tree.token(kind, &self.text[self.at..end]);
         self.at = end;
+    }
+
+    #[inline(always)]
+    pub(super) fn unique_token(&mut self, kind: SyntaxKind, end: usize) {
+        self.tree.unique_token(kind, &self.text[self.at..end]);
+        self.at = end;
+    }
+
+    /// Where the phrase here ends, if the tree is coarse and `end` recognizes one.
+    #[inline(always)]
+    pub(super) fn plain(&self, end: impl Fn(&[u8], usize) -> Option<usize>) -> Option<usize> {
+        if self.coarse { end(self.bytes, self.at) } else { None }
     }
 
     #[inline(always)]
@@ -99,7 +115,7 @@ impl<'a> Parser<'a> {
                 }
                 _ => return,
             };
-            self.token(SyntaxKind::Newline, scan::blanks_end(self.bytes, line_start));
+            self.token(SyntaxKind::Newline, scan::indentation_end(self.bytes, line_start));
             (self.indent, self.line_content) = (self.at - line_start, self.at);
         }
     }
@@ -194,18 +210,32 @@ impl<'a> Parser<'a> {
             self.error(range(end, end), format!("expected {what}, found the end of the line"));
         } else {
             let end = self.junk_end(at);
+            self.look_alike(at, end)?;
             let shown: String = self.text[at..end].chars().take(40).flat_map(shown_char).collect();
             self.error(range(at, end), format!("expected {what}, found `{shown}`"));
         }
         Err(Broken)
     }
 
-    /// The same, offering to insert `text`.
+    /// Reports the first run of characters that web pages and word processors put in place of plain ones.
+    #[cold]
+    pub(super) fn look_alike(&mut self, start: usize, end: usize) -> Step {
+        let found = self.text[start..end].char_indices().find_map(|(at, c)| Some((start + at, c, plain_form(c)?)));
+        let Some((at, first, (what, plain))) = found else { return Ok(()) };
+        let count = self.text[at..end].chars().take_while(|&c| c == first).count();
+        let run = range(at, at + count * first.len_utf8());
+        let message =
+            format!("this is {what} (U+{:04X}), which text pasted from a web page often has", u32::from(first));
+        self.error(run, message).fix = Some((run, plain.repeat(count)));
+        Err(Broken)
+    }
+
+    /// Reports that `what` should stand here, and offers to insert `text`.
     #[cold]
     pub(super) fn missing(&mut self, what: &str, text: &str) -> Step {
         let step = self.expected(what);
         let end = self.text[..self.at].trim_end_matches([' ', '\t']).len();
-        if let Some(error) = self.errors.last_mut() {
+        if let Some(error) = self.errors.last_mut().filter(|error| error.fix.is_none()) {
             error.fix = Some((range(end, end), text.to_owned()));
         }
         step
@@ -217,7 +247,18 @@ impl<'a> Parser<'a> {
     }
 }
 
-/// Spells out what would be invisible, such as a no-break space.
+fn plain_form(c: char) -> Option<(&'static str, &'static str)> {
+    match c {
+        '\u{a0}' | '\u{202f}' => Some(("a no-break space", " ")),
+        '\u{2000}'..='\u{200a}' | '\u{3000}' => Some(("a typographic space", " ")),
+        '\u{200b}'..='\u{200d}' | '\u{2060}' | '\u{feff}' => Some(("an invisible character", "")),
+        '\u{201c}'..='\u{201e}' => Some(("a curly quote", "\"")),
+        '\u{2013}' | '\u{2212}' => Some(("a typographic minus", "-")),
+        _ => None,
+    }
+}
+
+/// Spells out what would be invisible.
 fn shown_char(c: char) -> Vec<char> {
     if c.is_ascii_graphic() || c.is_alphanumeric() { vec![c] } else { c.escape_unicode().collect() }
 }

@@ -1,26 +1,21 @@
 //! The line that starts an op or a block.
 
 use super::cursor::{Broken, Parser, Step};
-use super::scan;
+use super::{plain, scan};
 use crate::SyntaxKind::{
-    Arrow, Colon, Comma, Equals, LParen, Label, OpName, Properties, PropertiesKeyword, RParen, Type, Value,
+    Arrow, Colon, Comma, Equals, LParen, Label, OpName, Phrase, Properties, PropertiesKeyword, RParen, Type, Value,
 };
 use crate::{literal, range};
 
 impl Parser<'_> {
     /// An op up to its regions.
-    pub(super) fn op_header(&mut self) -> Step {
-        if self.peek() == Some(b'%') {
-            self.separated(Self::value)?;
-            self.blanks();
-            if !self.eat(b'=', Equals) {
-                return self.missing("`=` after the result names", " =");
-            }
-            self.blanks();
+    pub(super) fn op_header(&mut self, plain_head: Option<usize>) -> Step {
+        match plain_head {
+            Some(end) => self.unique_token(Phrase, end),
+            None => self.head()?,
         }
-        self.op_name()?;
-        self.bracketed(LParen, (b')', RParen), Self::value)?;
         if self.follows("->") {
+            self.has_successors = true;
             self.token(Arrow, self.at + 2);
             self.blanks();
             self.separated(Self::label)?;
@@ -33,12 +28,28 @@ impl Parser<'_> {
             self.blanks();
             self.dictionary()?;
         }
-        if self.follows(":") {
+        if let Some(end) = self.plain(plain::types_end) {
+            self.token(Phrase, end);
+        } else if self.follows(":") {
             self.token(Colon, self.at + 1);
             self.blanks();
             self.separated(Self::ty)?;
         }
         self.op_end()
+    }
+
+    /// Results, name and operands.
+    fn head(&mut self) -> Step {
+        if self.peek() == Some(b'%') {
+            self.separated(Self::value)?;
+            self.blanks();
+            if !self.eat(b'=', Equals) {
+                return self.missing("`=` after the result names", " =");
+            }
+            self.blanks();
+        }
+        self.op_name()?;
+        self.bracketed(LParen, (b')', RParen), Self::value)
     }
 
     /// What may come after a header or a region on the same line.
@@ -60,6 +71,9 @@ impl Parser<'_> {
         if end == self.at || matches!(self.peek(), Some(b'!' | b'#' | b'@' | b'^')) {
             return self.expected("an op such as `arith.add(...)`");
         }
+        if !self.bytes[self.at..end].is_ascii() {
+            self.look_alike(self.at, end)?;
+        }
         let name = range(self.at, end);
         self.token(OpName, end);
         if self.follows("(") {
@@ -74,11 +88,10 @@ impl Parser<'_> {
     }
 
     fn properties(&mut self) -> Step {
-        let mark = self.tree.mark(self.at);
-        self.token(PropertiesKeyword, self.at + "properties".len());
-        let step = if self.follows("(") { self.parenthesized(Self::attribute) } else { self.expected("`(`") };
-        self.tree.wrap(mark, self.at, Properties);
-        step
+        self.recurring_node(Properties, b')', |parser| {
+            parser.token(PropertiesKeyword, parser.at + "properties".len());
+            if parser.follows("(") { parser.parenthesized(Self::attribute) } else { parser.expected("`(`") }
+        })
     }
 
     /// Exactly one item between parentheses.
@@ -99,6 +112,10 @@ impl Parser<'_> {
 
     /// `^bb0(%a: !type):`
     pub(super) fn block_header(&mut self) -> Step {
+        if let Some(end) = self.plain(plain::label_end) {
+            self.unique_token(Phrase, end);
+            return Ok(());
+        }
         self.label()?;
         if self.follows("(") {
             self.bracketed(LParen, (b')', RParen), |parser| {

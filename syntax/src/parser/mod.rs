@@ -6,8 +6,9 @@
 mod attribute;
 mod cursor;
 mod header;
+mod plain;
 mod recovery;
-mod scan;
+pub(crate) mod scan;
 mod structure;
 mod tree;
 
@@ -61,6 +62,8 @@ pub struct Parse {
     pub structure_guessed: bool,
     /// Whether nesting passed [`MAX_NESTING`]. That is then the last error, and the rest of the text is one token.
     pub too_deep: bool,
+    /// Whether any op has successors, which few files do.
+    pub has_successors: bool,
 }
 
 impl Parse {
@@ -81,15 +84,15 @@ pub fn parse_part(text: &str, part: Part) -> Parse {
     parse_with(text, part, false)
 }
 
-/// The same nodes and errors, but with each run of punctuation as one `Glue` token. A tree's cost is its number of
-/// tokens, and one that is only lowered needs none of those apart.
+/// The same errors and the same ops, regions and attributes, but with `PlainOps` and `Phrase` tokens where the text
+/// allows. A tree's cost is its number of tokens, and one that is only lowered needs few of them apart.
 pub fn parse_coarse(text: &str, part: Part) -> Parse {
     parse_with(text, part, true)
 }
 
 fn parse_with(text: &str, part: Part, coarse: bool) -> Parse {
     let run = |by_indentation| {
-        tree::with_builder(text, coarse, |tree| cursor::Parser::new(text, part, by_indentation, tree).root())
+        tree::with_builder(|tree| cursor::Parser::new(text, part, coarse, by_indentation, tree).root())
     };
     let plain = run(false);
     if plain.braces_fit || plain.too_deep {

@@ -8,7 +8,7 @@ impl Parser<'_> {
     /// Puts the rest of a header in an `Error` node, keeping its names as tokens so that editors can still use them.
     /// Open brackets carry it on to later lines, up to one that looks like an op, or has an op's indentation.
     pub(super) fn skip_header(&mut self, op_indent: usize) {
-        let mark = self.tree.mark(self.at);
+        let mark = self.tree.mark();
         let mut angles_close = true;
         loop {
             self.blanks();
@@ -41,7 +41,7 @@ impl Parser<'_> {
             self.token(kind, end);
         }
         self.open_brackets = 0;
-        self.tree.wrap(mark, self.at, Error);
+        self.tree.wrap(mark, Error);
     }
 
     fn next_line_is_apart(&self, op_indent: usize) -> bool {
@@ -56,7 +56,7 @@ impl Parser<'_> {
 
     /// Marks the current op or block as broken.
     pub(super) fn mark_broken(&mut self) {
-        let mark = self.tree.mark(self.at);
-        self.tree.wrap(mark, self.at, Error);
+        let mark = self.tree.mark();
+        self.tree.wrap(mark, Error);
     }
 }

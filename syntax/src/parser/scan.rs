@@ -35,6 +35,10 @@ pub(super) fn run_end(bytes: &[u8], mut at: usize, stops: &Stops) -> usize {
     }
 }
 
+const fn eight(byte: u8) -> u64 {
+    u64::from_le_bytes([byte; 8])
+}
+
 #[inline]
 pub(super) fn blanks_end(bytes: &[u8], mut at: usize) -> usize {
     while matches!(bytes.get(at), Some(b' ' | b'\t')) {
@@ -43,9 +47,58 @@ pub(super) fn blanks_end(bytes: &[u8], mut at: usize) -> usize {
     at
 }
 
-#[inline]
-pub(super) fn digits_end(bytes: &[u8], at: usize) -> usize {
-    at + bytes[at..].iter().take_while(|byte| byte.is_ascii_digit()).count()
+/// The same for the long runs that start lines.
+#[inline(always)]
+pub(crate) fn indentation_end(bytes: &[u8], mut at: usize) -> usize {
+    while let Some(&chunk) = bytes.get(at..).and_then(<[u8]>::first_chunk) {
+        let others = u64::from_le_bytes(chunk) ^ eight(b' ');
+        at += others.trailing_zeros() as usize / 8;
+        if others != 0 {
+            break;
+        }
+    }
+    blanks_end(bytes, at)
+}
+
+#[inline(always)]
+pub(super) fn digits_end(bytes: &[u8], mut at: usize) -> usize {
+    if let Some(length @ ..8) = bytes.get(at..).and_then(<[u8]>::first_chunk).map(leading_digits) {
+        return at + length;
+    }
+    while bytes.get(at).is_some_and(u8::is_ascii_digit) {
+        at += 1;
+    }
+    at
+}
+
+#[inline(always)]
+pub(crate) fn leading_digits(chunk: &[u8; 8]) -> usize {
+    // Adding sets the top bit of a byte above 9. Carries reach only the bytes after such a one.
+    let digits = u64::from_le_bytes(*chunk) ^ eight(b'0');
+    ((digits | digits.wrapping_add(eight(0x80 - 10))) & eight(0x80)).trailing_zeros() as usize / 8
+}
+
+/// The end of the letters, digits, `_` and `.` from `at`.
+#[inline(always)]
+pub(crate) fn name_end(bytes: &[u8], mut at: usize) -> usize {
+    static IN_NAME: [bool; 256] = {
+        let (mut table, mut byte) = ([false; 256], 0);
+        while byte < 128u8 {
+            table[byte as usize] = byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'.';
+            byte += 1;
+        }
+        table
+    };
+    while let Some(chunk) = bytes.get(at..).and_then(<[u8]>::first_chunk::<8>) {
+        match chunk.iter().position(|&byte| !IN_NAME[usize::from(byte)]) {
+            Some(length) => return at + length,
+            None => at += chunk.len(),
+        }
+    }
+    while bytes.get(at).is_some_and(|&byte| IN_NAME[usize::from(byte)]) {
+        at += 1;
+    }
+    at
 }
 
 pub(super) fn line_end(bytes: &[u8], at: usize) -> usize {
@@ -62,13 +115,10 @@ pub(super) struct Ahead {
 #[inline]
 pub(super) fn ahead(bytes: &[u8], mut at: usize) -> Ahead {
     let mut line_start = None;
+    at = blanks_end(bytes, at);
     loop {
-        at = blanks_end(bytes, at);
         match bytes[at..] {
-            [b'\n' | b'\r', ..] => {
-                at += 1;
-                line_start = Some(at);
-            }
+            [b'\n' | b'\r', ..] => (line_start, at) = (Some(at + 1), indentation_end(bytes, at + 1)),
             [b'/', b'/', ..] => at = line_end(bytes, at),
             _ => return Ahead { at, indent: line_start.map(|start| at - start) },
         }
@@ -125,17 +175,17 @@ pub(super) fn is_bare_label(bytes: &[u8], at: usize) -> bool {
 pub(super) fn string_end(bytes: &[u8], mut at: usize) -> (usize, bool) {
     loop {
         at += 1;
-        match bytes[at..] {
-            [b'"', ..] => return (at + 1, true),
-            [] | [b'\n' | b'\r', ..] => return (at, false),
-            [b'\\', b'"' | b'\\', ..] => at += 1,
+        match bytes.get(at) {
+            Some(b'"') => return (at + 1, true),
+            None | Some(b'\n' | b'\r') => return (at, false),
+            Some(b'\\') => at += usize::from(matches!(bytes.get(at + 1), Some(b'"' | b'\\'))),
             _ => {}
         }
     }
 }
 
 /// The end of the `<...>` that opens at `at`, if it closes before the line ends.
-pub(super) fn angle_end(bytes: &[u8], at: usize) -> Option<usize> {
+pub(crate) fn angle_end(bytes: &[u8], at: usize) -> Option<usize> {
     let end = at + bytes[at..].iter().position(|byte| matches!(byte, b'>' | b'\n' | b'\r'))?;
     (bytes[end] == b'>').then_some(end + 1)
 }

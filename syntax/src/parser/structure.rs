@@ -1,8 +1,8 @@
 //! Ops within blocks within regions.
 
 use super::cursor::Parser;
-use super::{Parse, Part, scan};
-use crate::SyntaxKind::{Block, Bom, Junk, LBrace, Op, RBrace, Region, Root};
+use super::{Parse, Part, plain, scan};
+use crate::SyntaxKind::{Block, Bom, Junk, LBrace, Op, PlainOps, RBrace, Region, Root};
 use crate::{TextRange, lines, range};
 
 /// How a region's lines are indented.
@@ -35,7 +35,7 @@ impl Parser<'_> {
                     self.stray_brace();
                 }
                 Some(b'^') => self.orphan_region(self.indent.saturating_sub(2)),
-                Some(_) => self.op(),
+                Some(_) => self.op(None),
             }
         }
         let left_open = i32::from(self.part == Part::Last && !closed);
@@ -46,23 +46,25 @@ impl Parser<'_> {
         }
         let unclosed = self.unclosed + left_open - i32::from(self.part == Part::First);
         Parse {
-            green: self.tree.finish(0, self.at, Root),
+            green: self.tree.finish(0, Root),
             errors: self.errors,
             brace_balance: strays - unclosed,
             braces_fit: strays == 0 && unclosed == 0,
             structure_guessed: self.structure_guessed,
             too_deep: self.too_deep,
+            has_successors: self.has_successors,
         }
     }
 
-    fn op(&mut self) {
-        let (mark, indent) = (self.tree.mark(self.at), self.indent);
-        let broken = self.op_header().is_err();
+    /// `plain_head` is where its head ends, if that is known to be plain.
+    fn op(&mut self, plain_head: Option<usize>) {
+        let (mark, indent) = (self.tree.mark(), self.indent);
+        let broken = self.op_header(plain_head).is_err();
         if broken {
             self.skip_header(indent);
         }
         self.regions(indent, broken);
-        self.tree.wrap(mark, self.at, Op);
+        self.tree.wrap(mark, Op);
     }
 
     fn regions(&mut self, indent: usize, mut broken: bool) {
@@ -107,7 +109,7 @@ impl Parser<'_> {
 
     /// Returns whether a `}` closed it.
     fn region(&mut self, op_indent: usize) -> bool {
-        let mark = self.tree.mark(self.at);
+        let mark = self.tree.mark();
         if self.nest().is_err() {
             return false;
         }
@@ -128,7 +130,7 @@ impl Parser<'_> {
             self.unclosed_region(open, op_indent);
         }
         self.depth -= 1;
-        self.tree.wrap(mark, self.at, Region);
+        self.tree.wrap(mark, Region);
         closed
     }
 
@@ -149,7 +151,7 @@ impl Parser<'_> {
     }
 
     fn block(&mut self, layout: Layout, open: TextRange) {
-        let mark = self.tree.mark(self.at);
+        let mark = self.tree.mark();
         if self.peek() != Some(b'^') && !scan::is_bare_label(self.bytes, self.at) {
             let label = format!("{}{}^bb0:", lines::ending(self.text), " ".repeat(layout.op + 2));
             let after = TextRange::empty(open.end());
@@ -159,6 +161,9 @@ impl Parser<'_> {
             self.skip_header(layout.op + 4);
         }
         loop {
+            if self.coarse && !self.by_indentation {
+                self.plain_ops();
+            }
             self.trivia();
             match self.peek() {
                 _ if self.region_ends(layout) => break,
@@ -169,10 +174,35 @@ impl Parser<'_> {
                     }
                     _ => break,
                 },
-                _ => self.op(),
+                _ => self.op(None),
             }
         }
-        self.tree.wrap(mark, self.at, Block);
+        self.tree.wrap(mark, Block);
+    }
+
+    /// Takes the next lines while each starts with a plain head. Those that hold no more than that and their types,
+    /// and that no region could follow, make one token.
+    fn plain_ops(&mut self) {
+        let (mut taken, mut line) = (self.at, plain::next_line(self.bytes, self.at));
+        loop {
+            let head = line.and_then(|start| plain::head_end(self.bytes, start));
+            if let Some(end) = head.map(|head| plain::types_end(self.bytes, head).unwrap_or(head)) {
+                line = plain::next_line(self.bytes, end);
+                if line.is_some_and(|next| matches!(self.bytes.get(next), Some(b'%' | b'}' | b'a'..=b'z'))) {
+                    taken = end;
+                    continue;
+                }
+            }
+            if taken > self.at {
+                self.unique_token(PlainOps, taken);
+            }
+            if head.is_none() {
+                return;
+            }
+            self.trivia();
+            self.op(head);
+            (taken, line) = (self.at, plain::next_line(self.bytes, self.at));
+        }
     }
 
     #[inline]
@@ -197,22 +227,22 @@ impl Parser<'_> {
     }
 
     fn stray_brace(&mut self) {
-        let (mark, brace) = (self.tree.mark(self.at), range(self.at, self.at + 1));
+        let (mark, brace) = (self.tree.mark(), range(self.at, self.at + 1));
         self.error(brace, "this `}` closes no region").fix = Some((brace, String::new()));
         self.token(Junk, self.at + 1);
         self.skip_header(self.indent);
         self.regions(self.indent, true);
-        self.tree.wrap(mark, self.at, Op);
+        self.tree.wrap(mark, Op);
     }
 
     /// Blocks whose op is missing, read as the regions of a broken op.
     fn orphan_region(&mut self, op_indent: usize) {
-        let mark = self.tree.mark(self.at);
+        let mark = self.tree.mark();
         self.error(range(self.at, self.junk_end(self.at)), "this block belongs to no op; expected an op and `{` above");
         self.mark_broken();
         if self.region(op_indent) {
             self.regions(op_indent, false);
         }
-        self.tree.wrap(mark, self.at, Op);
+        self.tree.wrap(mark, Op);
     }
 }

@@ -6,85 +6,78 @@ use rowan::{GreenNode, GreenToken, NodeOrToken};
 
 use crate::SyntaxKind;
 
-/// The cache has this many bits of slots for values, and as many for the rest, which values would otherwise crowd out.
 const CACHE_BITS: u32 = 8;
-/// Up to this length, a token's [`Key`] is all of its text.
+/// Up to this length, a text's [`Key`] is all of it.
 const SHORT: usize = 16;
-const LONGEST_CACHED: usize = 128;
+pub(super) const LONGEST_CACHED: usize = 128;
 
-/// The first and last bytes of a token, its length and its kind.
+/// The first and last bytes of a text, its length and its kind.
 #[derive(Clone, Copy, PartialEq)]
 struct Key(u64, u64, u32);
 
 /// Direct-mapped, so that its size is bounded. Each thread has its own, so reference counts are not contended.
-type Cache = [Option<(Key, GreenToken)>; 2 << CACHE_BITS];
+struct Cache {
+    tokens: [Option<(Key, GreenToken)>; 1 << CACHE_BITS],
+    nodes: [Option<(Box<str>, GreenNode)>; 1 << CACHE_BITS],
+}
 
 pub(super) struct TreeBuilder<'a> {
-    text: &'a str,
-    coarse: bool,
-    /// How much of the text is in tokens. What lies between here and the parser is glue.
-    built: usize,
     children: Vec<NodeOrToken<GreenNode, GreenToken>>,
     recent: &'a mut Cache,
 }
 
-pub(super) fn with_builder<T>(text: &str, coarse: bool, build: impl FnOnce(TreeBuilder<'_>) -> T) -> T {
+pub(super) fn with_builder<T>(build: impl FnOnce(TreeBuilder<'_>) -> T) -> T {
     thread_local! {
-        static RECENT: RefCell<Box<Cache>> = RefCell::new(Box::new([const { None }; 2 << CACHE_BITS]));
+        static RECENT: RefCell<Box<Cache>> =
+            RefCell::new(Box::new(Cache { tokens: [const { None }; _], nodes: [const { None }; _] }));
     }
-    RECENT.with_borrow_mut(|recent| {
-        build(TreeBuilder { text, coarse, built: 0, children: Vec::with_capacity(256), recent })
-    })
+    RECENT.with_borrow_mut(|recent| build(TreeBuilder { children: Vec::with_capacity(256), recent }))
 }
 
 impl TreeBuilder<'_> {
-    #[inline(always)]
-    pub(super) fn token(&mut self, kind: SyntaxKind, start: usize, end: usize) {
-        if !(kind.is_glue() && self.coarse) {
-            if !kind.absorbs_glue() {
-                self.glue_up_to(start);
-            }
-            self.push(kind, end);
-        }
-    }
-
-    #[inline(always)]
-    fn glue_up_to(&mut self, at: usize) {
-        if self.built < at {
-            self.push(SyntaxKind::Glue, at);
-        }
-    }
-
-    fn push(&mut self, kind: SyntaxKind, end: usize) {
-        let range = std::mem::replace(&mut self.built, end)..end;
-        let bytes = &self.text.as_bytes()[range.clone()];
-        let key = Key::of(kind, bytes);
-        let token = match &mut self.recent[key.slot()] {
-            Some((known, token)) if *known == key && (bytes.len() <= SHORT || token.text().as_bytes() == bytes) => {
-                token.clone()
-            }
-            _ if bytes.len() > LONGEST_CACHED => GreenToken::new(kind.into(), &self.text[range]),
-            slot => slot.insert((key, GreenToken::new(kind.into(), &self.text[range]))).1.clone(),
+    pub(super) fn token(&mut self, kind: SyntaxKind, text: &str) {
+        let key = Key::of(kind, text.as_bytes());
+        let token = match &mut self.recent.tokens[key.slot()] {
+            Some((known, token)) if *known == key && (text.len() <= SHORT || token.text() == text) => token.clone(),
+            _ if text.len() > LONGEST_CACHED => return self.unique_token(kind, text),
+            slot => slot.insert((key, GreenToken::new(kind.into(), text))).1.clone(),
         };
         self.children.push(NodeOrToken::Token(token));
     }
 
-    /// Starts a node at the offset `at`.
+    /// A token that is unlikely to come again.
+    pub(super) fn unique_token(&mut self, kind: SyntaxKind, text: &str) {
+        self.children.push(NodeOrToken::Token(GreenToken::new(kind.into(), text)));
+    }
+
+    /// Adds the node that was [`Self::remember`]ed for this text, if it is still known.
+    pub(super) fn recall(&mut self, kind: SyntaxKind, text: &str) -> bool {
+        let slot = self.recent.nodes[Key::of(kind, text.as_bytes()).slot()].as_ref();
+        let found = slot.filter(|(known, _)| **known == *text);
+        self.children.extend(found.map(|(_, node)| NodeOrToken::Node(node.clone())));
+        found.is_some()
+    }
+
+    /// Notes the text of the latest node.
+    pub(super) fn remember(&mut self, kind: SyntaxKind, text: &str) {
+        let node = self.children.last().and_then(NodeOrToken::as_node);
+        self.recent.nodes[Key::of(kind, text.as_bytes()).slot()] = node.map(|node| (text.into(), node.clone()));
+    }
+
+    /// Starts a node.
     #[inline]
-    pub(super) fn mark(&mut self, at: usize) -> usize {
-        self.glue_up_to(at);
+    pub(super) fn mark(&self) -> usize {
         self.children.len()
     }
 
-    /// Makes a node of everything from `mark` to the offset `at`.
+    /// Makes a node of everything since `mark`.
     #[inline]
-    pub(super) fn wrap(&mut self, mark: usize, at: usize, kind: SyntaxKind) {
-        let node = self.finish(mark, at, kind);
+    pub(super) fn wrap(&mut self, mark: usize, kind: SyntaxKind) {
+        let node = self.finish(mark, kind);
         self.children.push(NodeOrToken::Node(node));
     }
 
-    pub(super) fn finish(&mut self, mark: usize, at: usize, kind: SyntaxKind) -> GreenNode {
-        self.glue_up_to(at);
+    pub(super) fn finish(&mut self, mark: usize, kind: SyntaxKind) -> GreenNode {
         GreenNode::new(kind.into(), self.children.drain(mark..))
     }
 }
@@ -106,7 +99,6 @@ impl Key {
     #[inline(always)]
     fn slot(self) -> usize {
         let mixed = self.0 ^ self.1.rotate_left(23) ^ u64::from(self.2) << 40;
-        let half = usize::from(self.2 as u8 == SyntaxKind::Value as u8) << CACHE_BITS;
-        half | (mixed.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - CACHE_BITS)) as usize
+        (mixed.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - CACHE_BITS)) as usize
     }
 }

@@ -118,3 +118,19 @@ fn emit_says_why_a_kernel_outside_a_module_is_no_entry() {
     let output = Project::with(&[("a.choir", &bare)]).run("emit a.choir --target ptx");
     assert!(output.status == 1 && output.stderr.contains("no kernel in its first `builtin.module`"), "{output:?}");
 }
+
+#[test]
+fn characters_pasted_from_the_web_are_named() {
+    let cases = [
+        (GOOD.replace("        %b", "\u{a0}\u{a0}%b"), "7:1", "a no-break space (U+00A0)"),
+        (GOOD.replace("        memref.store", "\u{a0} memref.store"), "8:1", "a no-break space"),
+        (GOOD.replace("%x, %t)\n", "%x,\u{a0}%t)\n"), "8:29", "a no-break space"),
+        (GOOD.replace("(\"x\")", "(\u{201c}x\u{201d})"), "5:53", "a curly quote"),
+        (GOOD.replace("arith.neg", "arith.\u{200b}neg"), "7:20", "an invisible character"),
+    ];
+    for (text, place, cause) in cases {
+        let found = Project::with(&[("a.choir", &text)]).run("check --format short");
+        let first = found.stdout.lines().next().unwrap_or_default();
+        assert!(first.starts_with(&format!("a.choir:{place}:")) && first.contains(cause), "{}", found.stdout);
+    }
+}

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use choir_compiler::{Analysis, Source};
-use choir_syntax::{SyntaxKind, format, parse};
+use choir_syntax::{Part, SyntaxKind, format, parse, parse_coarse};
 use choir_tests::random::seeds;
 use fastrand::Rng;
 
@@ -87,6 +87,22 @@ fn the_tree_is_lossless() {
     for seed in seeds(1000) {
         let text = damaged(seed, &sources);
         assert_eq!(parse(&text).syntax().text(), &text[..], "seed {seed}");
+        assert_eq!(parse_coarse(&text, Part::Whole).syntax().text(), &text[..], "seed {seed}");
+    }
+}
+
+#[test]
+fn the_coarse_tree_lowers_as_the_full_one_does() {
+    let sources = all_sources();
+    let dumps: Vec<_> = sources.iter().filter_map(|text| Source::new("a.choir", text).canonical().ok()).collect();
+    let dumps: Vec<_> =
+        dumps.iter().flat_map(|dump| [dump.text().to_owned(), dump.text().replace('\n', "\r\n")]).collect();
+    let damaged = seeds(500).flat_map(|seed| [damaged(seed, &sources), damaged(seed, &dumps)]);
+    for text in sources.iter().chain(&dumps).cloned().chain(damaged) {
+        let source = Source::new("a.choir", &text);
+        for item in source.items_in(0..text.len()) {
+            assert!(source.unit(item.id) == &source.unit_of_full_tree(item.id), "{}", item.text);
+        }
     }
 }
 
