@@ -45,7 +45,7 @@ kinds! {
     Symbol,
     /// Only from [`crate::parse_coarse`]: names and types of a header with the signs between them, as one token.
     Phrase,
-    /// The same for ops in a row that have no attributes or regions, each with the line end before it.
+    /// The same for ops in a row that have no attributes or regions, with the line ends before and after them.
     PlainOps,
     /// Text that fits nowhere.
     Junk,

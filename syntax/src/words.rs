@@ -47,9 +47,8 @@ impl<'a> Words<'a> {
     #[inline]
     pub fn next_line(&mut self) -> bool {
         let bytes = self.token.text.as_bytes();
-        let Some(&ending) = bytes.get(self.at) else { return false };
-        self.at = scan::indentation_end(bytes, self.at + if ending == b'\r' { 2 } else { 1 });
-        true
+        self.at = scan::indentation_end(bytes, self.at + if bytes[self.at] == b'\r' { 2 } else { 1 });
+        self.at < bytes.len()
     }
 
     /// Visits the values, names, labels and types up to the end of the line.

@@ -12,7 +12,23 @@ use super::config::Configs;
 pub(crate) fn read_source(path: &Path) -> io::Result<Vec<u8>> {
     let file = File::open(path)?;
     let size = file.metadata()?.len();
+    #[cfg(unix)]
+    if (2 << 20..=MAX_FILE_BYTES as u64).contains(&size) {
+        return read_in_parallel(&file, size as usize);
+    }
     read_limited(file, size)
+}
+
+/// Filling fresh pages on one core would be a tenth of the check of a large dump.
+#[cfg(unix)]
+fn read_in_parallel(file: &File, size: usize) -> io::Result<Vec<u8>> {
+    use rayon::prelude::*;
+    use std::os::unix::fs::FileExt;
+
+    const STRIDE: usize = 1 << 20;
+    let mut bytes = vec![0; size];
+    let parts = bytes.par_chunks_mut(STRIDE).enumerate();
+    parts.try_for_each(|(n, part)| file.read_exact_at(part, (n * STRIDE) as u64)).map(|()| bytes)
 }
 
 pub(crate) fn read_limited(reader: impl Read, size: u64) -> io::Result<Vec<u8>> {

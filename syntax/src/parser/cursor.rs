@@ -73,18 +73,6 @@ impl<'a> Parser<'a> {
     }
 
     #[inline(always)]
-    pub(super) fn unique_token(&mut self, kind: SyntaxKind, end: usize) {
-        self.tree.unique_token(kind, &self.text[self.at..end]);
-        self.at = end;
-    }
-
-    /// Where the phrase here ends, if the tree is coarse and `end` recognizes one.
-    #[inline(always)]
-    pub(super) fn plain(&self, end: impl Fn(&[u8], usize) -> Option<usize>) -> Option<usize> {
-        if self.coarse { end(self.bytes, self.at) } else { None }
-    }
-
-    #[inline(always)]
     pub(super) fn eat(&mut self, byte: u8, kind: SyntaxKind) -> bool {
         let found = self.peek() == Some(byte);
         if found {

@@ -1,19 +1,20 @@
 //! The line that starts an op or a block.
 
 use super::cursor::{Broken, Parser, Step};
-use super::{plain, scan};
+use super::scan;
 use crate::SyntaxKind::{
-    Arrow, Colon, Comma, Equals, LParen, Label, OpName, Phrase, Properties, PropertiesKeyword, RParen, Type, Value,
+    Arrow, Colon, Comma, Equals, LParen, Label, OpName, Properties, PropertiesKeyword, RParen, Type, Value,
 };
 use crate::{literal, range};
 
 impl Parser<'_> {
     /// An op up to its regions.
-    pub(super) fn op_header(&mut self, plain_head: Option<usize>) -> Step {
-        match plain_head {
-            Some(end) => self.unique_token(Phrase, end),
-            None => self.head()?,
-        }
+    pub(super) fn op_header(&mut self) -> Step {
+        self.head()?;
+        self.after_operands()
+    }
+
+    pub(super) fn after_operands(&mut self) -> Step {
         if self.follows("->") {
             self.has_successors = true;
             self.token(Arrow, self.at + 2);
@@ -28,9 +29,7 @@ impl Parser<'_> {
             self.blanks();
             self.dictionary()?;
         }
-        if let Some(end) = self.plain(plain::types_end) {
-            self.token(Phrase, end);
-        } else if self.follows(":") {
+        if !self.plain_types() && self.follows(":") {
             self.token(Colon, self.at + 1);
             self.blanks();
             self.separated(Self::ty)?;
@@ -112,8 +111,7 @@ impl Parser<'_> {
 
     /// `^bb0(%a: !type):`
     pub(super) fn block_header(&mut self) -> Step {
-        if let Some(end) = self.plain(plain::label_end) {
-            self.unique_token(Phrase, end);
+        if self.plain_label() {
             return Ok(());
         }
         self.label()?;

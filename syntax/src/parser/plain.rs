@@ -1,11 +1,85 @@
 //! Recognizes the spelling that compilers print, which a coarse tree holds in few tokens. Whatever is spelt otherwise,
 //! and every mistake, is left to the rules of the grammar.
 
+use super::cursor::Parser;
 use super::scan;
+use crate::SyntaxKind::{self, LBrace, Phrase, PlainOps};
+
+impl Parser<'_> {
+    /// Takes the next lines of a block while each starts with a plain head. Those that hold no more than that and their
+    /// types, and that no region could follow, make one token.
+    pub(super) fn plain_ops(&mut self) {
+        if !self.coarse || self.by_indentation {
+            return;
+        }
+        let (bytes, mut run_end) = (self.bytes, self.at);
+        let mut line = next_line(bytes, self.at);
+        loop {
+            let ends = line.and_then(|line| head_end(bytes, line.end)).map(|head| (head, types_end(bytes, head)));
+            if let Some((head, types)) = ends
+                && let Some(next) = next_line(bytes, types.unwrap_or(head))
+                && matches!(bytes.get(next.end), Some(b'%' | b'}' | b'a'..=b'z'))
+            {
+                (line, run_end) = (Some(next), next.end);
+                continue;
+            }
+            if let Some(line) = line.filter(|_| run_end > self.at) {
+                self.unique_token(PlainOps, run_end);
+                self.enter_line(line);
+            }
+            let Some((head, types)) = ends else { return };
+            self.trivia();
+            self.op(|parser| {
+                let end = types.unwrap_or(head);
+                parser.unique_token(Phrase, end + usize::from(matches!(bytes[end..], [b' ', b'{' | b'p', ..])));
+                if types.is_some() { parser.op_end() } else { parser.after_operands() }
+            });
+            (line, run_end) = (next_line(bytes, self.at), self.at);
+        }
+    }
+
+    pub(super) fn plain_types(&mut self) -> bool {
+        let end = if self.coarse { types_end(self.bytes, self.at) } else { None };
+        end.map(|end| self.token(Phrase, end)).is_some()
+    }
+
+    pub(super) fn plain_label(&mut self) -> bool {
+        match if self.coarse { label_end(self.bytes, self.at) } else { None } {
+            Some(end) if self.bytes[end - 2] == b')' => self.unique_token(Phrase, end),
+            Some(end) => self.token(Phrase, end),
+            None => return false,
+        }
+        true
+    }
+
+    /// A region's `{`, with the line end after it.
+    pub(super) fn plain_opening(&mut self) -> bool {
+        let brace = after(self.bytes, self.at, b"{").filter(|_| self.coarse);
+        let Some(line) = brace.and_then(|end| next_line(self.bytes, end)) else { return false };
+        self.token(LBrace, line.end);
+        self.enter_line(line);
+        true
+    }
+
+    fn enter_line(&mut self, line: Indentation) {
+        (self.indent, self.line_content) = (line.end - line.start, line.end);
+    }
+
+    fn unique_token(&mut self, kind: SyntaxKind, end: usize) {
+        self.tree.unique_token(kind, &self.text[self.at..end]);
+        self.at = end;
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Indentation {
+    start: usize,
+    end: usize,
+}
 
 /// `%a, %b = name(%c, %d)`
 #[inline(always)]
-pub(super) fn head_end(bytes: &[u8], mut at: usize) -> Option<usize> {
+fn head_end(bytes: &[u8], mut at: usize) -> Option<usize> {
     if bytes.get(at) == Some(&b'%') {
         at = after(bytes, list_end(bytes, at, Item::Value)?, b" = ")?;
     }
@@ -15,13 +89,13 @@ pub(super) fn head_end(bytes: &[u8], mut at: usize) -> Option<usize> {
 
 /// ` : !a, !b`, before the end of the line or a region.
 #[inline(always)]
-pub(super) fn types_end(bytes: &[u8], at: usize) -> Option<usize> {
+fn types_end(bytes: &[u8], at: usize) -> Option<usize> {
     let end = list_end(bytes, after(bytes, at, b" : ")?, Item::Type)?;
     matches!(bytes[end..], [b'\n' | b'\r', ..] | [b' ', b'{', ..]).then_some(end)
 }
 
 /// `^bb0:` or `^bb0(%a: !b, %c: !d):`
-pub(super) fn label_end(bytes: &[u8], at: usize) -> Option<usize> {
+fn label_end(bytes: &[u8], at: usize) -> Option<usize> {
     let mut at = number_end(bytes, after(bytes, at, b"^bb")?)?;
     if let Some(first) = after(bytes, at, b"(") {
         at = after(bytes, list_end(bytes, first, Item::Argument)?, b")")?;
@@ -29,10 +103,11 @@ pub(super) fn label_end(bytes: &[u8], at: usize) -> Option<usize> {
     after(bytes, at, b":")
 }
 
-/// Where the next line's text starts, if the line ends at `at`.
+/// That of the next line, if the line ends at `at`.
 #[inline(always)]
-pub(super) fn next_line(bytes: &[u8], at: usize) -> Option<usize> {
-    after(bytes, at, b"\n").or_else(|| after(bytes, at, b"\r\n")).map(|start| scan::indentation_end(bytes, start))
+fn next_line(bytes: &[u8], at: usize) -> Option<Indentation> {
+    let start = after(bytes, at, b"\n").or_else(|| after(bytes, at, b"\r\n"))?;
+    Some(Indentation { start, end: scan::indentation_end(bytes, start) })
 }
 
 #[inline(always)]

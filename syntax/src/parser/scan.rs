@@ -57,7 +57,7 @@ pub(crate) fn indentation_end(bytes: &[u8], mut at: usize) -> usize {
             break;
         }
     }
-    blanks_end(bytes, at)
+    if bytes.get(at).is_some_and(|&byte| byte > b' ') { at } else { blanks_end(bytes, at) }
 }
 
 #[inline(always)]
@@ -157,7 +157,11 @@ pub fn starts_op_named(text: &str, name: &str) -> bool {
 }
 
 /// Whether the `{` at `at` opens a region and not a dictionary. An op on the next line counts, to report its lost label.
+#[inline]
 pub(super) fn opens_region(bytes: &[u8], at: usize) -> bool {
+    if bytes.get(at + 1).is_some_and(u8::is_ascii_alphabetic) {
+        return false;
+    }
     let next = ahead(bytes, at + 1);
     match bytes.get(next.at) {
         Some(b'^') | None => true,

@@ -1,8 +1,8 @@
 //! Ops within blocks within regions.
 
-use super::cursor::Parser;
-use super::{Parse, Part, plain, scan};
-use crate::SyntaxKind::{Block, Bom, Junk, LBrace, Op, PlainOps, RBrace, Region, Root};
+use super::cursor::{Parser, Step};
+use super::{Parse, Part, scan};
+use crate::SyntaxKind::{Block, Bom, Junk, LBrace, Op, RBrace, Region, Root};
 use crate::{TextRange, lines, range};
 
 /// How a region's lines are indented.
@@ -35,7 +35,7 @@ impl Parser<'_> {
                     self.stray_brace();
                 }
                 Some(b'^') => self.orphan_region(self.indent.saturating_sub(2)),
-                Some(_) => self.op(None),
+                Some(_) => self.op(Self::op_header),
             }
         }
         let left_open = i32::from(self.part == Part::Last && !closed);
@@ -56,10 +56,9 @@ impl Parser<'_> {
         }
     }
 
-    /// `plain_head` is where its head ends, if that is known to be plain.
-    fn op(&mut self, plain_head: Option<usize>) {
+    pub(super) fn op(&mut self, header: impl FnOnce(&mut Self) -> Step) {
         let (mark, indent) = (self.tree.mark(), self.indent);
-        let broken = self.op_header(plain_head).is_err();
+        let broken = header(self).is_err();
         if broken {
             self.skip_header(indent);
         }
@@ -114,7 +113,9 @@ impl Parser<'_> {
             return false;
         }
         let open = range(self.at, self.at + usize::from(self.peek() == Some(b'{')));
-        self.eat(b'{', LBrace);
+        if !self.plain_opening() {
+            self.eat(b'{', LBrace);
+        }
         let mut layout = Layout { op: op_indent, label: None };
         self.trivia();
         while !self.region_ends(layout) {
@@ -161,9 +162,7 @@ impl Parser<'_> {
             self.skip_header(layout.op + 4);
         }
         loop {
-            if self.coarse && !self.by_indentation {
-                self.plain_ops();
-            }
+            self.plain_ops();
             self.trivia();
             match self.peek() {
                 _ if self.region_ends(layout) => break,
@@ -174,35 +173,10 @@ impl Parser<'_> {
                     }
                     _ => break,
                 },
-                _ => self.op(None),
+                _ => self.op(Self::op_header),
             }
         }
         self.tree.wrap(mark, Block);
-    }
-
-    /// Takes the next lines while each starts with a plain head. Those that hold no more than that and their types,
-    /// and that no region could follow, make one token.
-    fn plain_ops(&mut self) {
-        let (mut taken, mut line) = (self.at, plain::next_line(self.bytes, self.at));
-        loop {
-            let head = line.and_then(|start| plain::head_end(self.bytes, start));
-            if let Some(end) = head.map(|head| plain::types_end(self.bytes, head).unwrap_or(head)) {
-                line = plain::next_line(self.bytes, end);
-                if line.is_some_and(|next| matches!(self.bytes.get(next), Some(b'%' | b'}' | b'a'..=b'z'))) {
-                    taken = end;
-                    continue;
-                }
-            }
-            if taken > self.at {
-                self.unique_token(PlainOps, taken);
-            }
-            if head.is_none() {
-                return;
-            }
-            self.trivia();
-            self.op(head);
-            (taken, line) = (self.at, plain::next_line(self.bytes, self.at));
-        }
     }
 
     #[inline]
