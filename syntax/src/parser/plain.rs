@@ -31,7 +31,8 @@ impl Parser<'_> {
             self.trivia();
             self.op(|parser| {
                 let end = types.unwrap_or(head);
-                parser.unique_token(Phrase, end + usize::from(matches!(bytes[end..], [b' ', b'{' | b'p', ..])));
+                let goes_on = after(bytes, end, b" {").or_else(|| after(bytes, end, b" properties")).is_some();
+                parser.unique_token(Phrase, end + usize::from(goes_on));
                 if types.is_some() { parser.op_end() } else { parser.after_operands() }
             });
             (line, run_end) = (next_line(bytes, self.at), self.at);
