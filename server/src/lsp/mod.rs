@@ -9,9 +9,14 @@ mod diagnostics;
 mod document;
 mod execute;
 mod extensions;
+mod frames;
+mod interrupt;
+mod outbox;
 mod owner;
+mod preview;
 mod requests;
 mod save;
+mod scanner;
 mod state;
 mod transport;
 mod view;
@@ -38,7 +43,7 @@ pub fn main() -> ExitCode {
     let runtime = tokio::runtime::Builder::new_current_thread().thread_stack_size(STACK_BYTES).build();
     let runtime = runtime.expect("a runtime without threads of its own");
     let was_shut_down = runtime.block_on(transport::serve());
-    // A read of standard input may never return.
+    // A check may still be running.
     runtime.shutdown_background();
     if was_shut_down { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }

@@ -7,8 +7,8 @@ use tokio::sync::oneshot;
 use tower_lsp::jsonrpc::{Error, ErrorCode, Result};
 use tower_lsp::lsp_types::Url;
 
+use super::outbox::Outbox;
 use super::state::State;
-use super::transport::Outbox;
 use super::view::View;
 
 type Job = Box<dyn FnOnce(&mut State) + Send>;
@@ -89,14 +89,13 @@ pub(super) fn not_open(uri: &Url) -> Error {
 
 #[cfg(test)]
 mod tests {
-    use futures::StreamExt;
     use tower_lsp::lsp_types::TextDocumentItem;
 
     use super::*;
 
     #[tokio::test]
     async fn panics_in_a_request_a_notification_and_a_worker_leave_the_server_answering() {
-        let (outbox, mut outgoing) = Outbox::new();
+        let (outbox, outgoing) = Outbox::new();
         let (owner, uri) = (Owner::start(outbox), Url::parse("untitled:a").unwrap());
         let document = TextDocumentItem::new(uri.clone(), "choir".into(), 1, "oops".into());
         owner.post(|_| panic!("in a notification"));
@@ -106,7 +105,7 @@ mod tests {
         assert_eq!(failed.unwrap_err().code, ErrorCode::InternalError);
         let text = owner.query(uri, OnEdit::Waits, |view| Ok(Some(view.analysis.text()))).await;
         assert_eq!(text.unwrap().unwrap(), "oops");
-        assert_eq!(outgoing.0.next().await.unwrap().method(), "textDocument/publishDiagnostics");
+        assert!(outgoing.recv().unwrap().unwrap().contains("textDocument/publishDiagnostics"));
     }
 
     #[tokio::test]

@@ -13,9 +13,9 @@ use tower_lsp::lsp_types::{self as lsp, Url, notification::Notification, request
 use super::capabilities::{self, Client};
 use super::document::{Document, Key, path_of};
 use super::extensions::Options;
+use super::outbox::Outbox;
 use super::owner::{OnEdit, Owner, Reply};
 use super::save::Saves;
-use super::transport::Outbox;
 use super::view::View;
 use super::workspace::Workspace;
 use crate::project::config::{self, Config, ConfigProblem, Configs, Loaded};

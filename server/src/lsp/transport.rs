@@ -1,187 +1,95 @@
-//! The connection: tower-lsp's codec and router, with the ends of a session mended and our own way out to the client.
+//! The connection: a thread that reads, one that writes, and tower-lsp's router between them.
 
-use std::io;
-use std::pin::Pin;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
-use std::task::{Context, Poll, ready};
+use std::io::{self, BufReader, Write};
+use std::time::Duration;
 
-use futures::channel::mpsc::{UnboundedReceiver, UnboundedSender, unbounded};
-use futures::sink::Drain;
-use serde_json::json;
-use tokio::io::{AsyncRead, ReadBuf};
-use tokio::sync::Notify;
+use futures::channel::mpsc::{UnboundedReceiver, unbounded};
+use futures::stream::FuturesUnordered;
+use futures::{FutureExt, StreamExt};
+use serde_json::Value;
 use tower::Service;
-use tower_lsp::jsonrpc::{Request, Response};
-use tower_lsp::lsp_types::{self as lsp, notification::Notification};
-use tower_lsp::{Loopback, Server};
+use tower_lsp::jsonrpc::{Error, Id, Request, Response};
 
 use super::backend::Backend;
+use super::outbox::Outbox;
 use super::owner::Owner;
 use super::state::State;
+use super::{frames, spawn_thread};
 
-/// So many that slow requests never keep an edit or a cancellation from being read.
-const REQUESTS_IN_FLIGHT: usize = 1 << 16;
 const READ_BYTES: usize = 1 << 20;
+/// How long the last messages wait for a client that has stopped reading.
+const LAST_WRITE: Duration = Duration::from_secs(2);
 
 /// Returns whether the client asked for a shutdown before the end.
 pub(super) async fn serve() -> bool {
     let (outbox, outgoing) = Outbox::new();
-    let owner = Owner::start(outbox);
-    let ending = Arc::new(Ending::default());
-    let service = Lifecycle { inner: Backend::service(owner.clone()), ending: ending.clone() };
-    let input =
-        tokio::io::BufReader::with_capacity(READ_BYTES, Input { stdin: tokio::io::stdin(), owner: owner.clone() });
-    let server = Server::new(input, tokio::io::stdout(), outgoing).concurrency_level(REQUESTS_IN_FLIGHT);
-    tokio::select! {
-        biased;
-        () = server.serve(service) => {}
-        () = ending.exit.notified() => {}
-    }
+    let (writing, written) = crossbeam_channel::bounded::<()>(0);
+    spawn_thread("writer", move || {
+        let mut output = io::stdout().lock();
+        _ = outgoing.iter().map_while(|body| body).try_for_each(|body| frames::write(&mut output, &body));
+        drop(writing);
+    });
+    let owner = Owner::start(outbox.clone());
+    let was_shut_down = route(incoming(outbox.clone()), &owner, &outbox).await;
     _ = owner.ask(State::wind_down).await;
-    let was_shut_down = ending.was_shut_down.load(Ordering::Relaxed);
+    outbox.close();
+    _ = written.recv_timeout(LAST_WRITE);
     if !was_shut_down {
-        let message = "choir-lsp: the session ended, or a message was unreadable, before `shutdown`\n";
-        _ = io::Write::write_all(&mut io::stderr(), message.as_bytes());
+        _ = writeln!(io::stderr(), "choir-lsp: the session ended before `shutdown`");
     }
     was_shut_down
 }
 
-/// Messages for the client, sent in order without waiting. Its replies are dropped, since nothing depends on them.
-#[derive(Clone)]
-pub(super) struct Outbox {
-    sender: UnboundedSender<Request>,
-    requests_sent: Arc<AtomicI64>,
-}
-
-pub(super) struct Outgoing(pub(super) UnboundedReceiver<Request>);
-
-impl Outbox {
-    pub(super) fn new() -> (Outbox, Outgoing) {
-        let (sender, receiver) = unbounded();
-        (Outbox { sender, requests_sent: Arc::default() }, Outgoing(receiver))
-    }
-
-    pub(super) fn notify<N: Notification>(&self, params: N::Params) {
-        _ = self.sender.unbounded_send(Request::build(N::METHOD).params(json!(params)).finish());
-    }
-
-    pub(super) fn request<R: lsp::request::Request>(&self, params: R::Params) {
-        let (request, params) = (Request::build(R::METHOD).id(self.fresh_number()), json!(params));
-        _ = self.sender.unbounded_send(if params.is_null() { request } else { request.params(params) }.finish());
-    }
-
-    fn fresh_number(&self) -> i64 {
-        self.requests_sent.fetch_add(1, Ordering::Relaxed)
-    }
-
-    pub(super) fn show(&self, typ: lsp::MessageType, message: String) {
-        self.notify::<lsp::notification::ShowMessage>(lsp::ShowMessageParams { typ, message });
-    }
-
-    /// Starts a progress bar, which lasts until the result is dropped.
-    pub(super) fn progress(&self, title: String) -> Progress {
-        let token = lsp::ProgressToken::String(format!("choir/{}", self.fresh_number()));
-        self.request::<lsp::request::WorkDoneProgressCreate>(lsp::WorkDoneProgressCreateParams {
-            token: token.clone(),
-        });
-        let progress = Progress { outbox: self.clone(), token, percentage: AtomicI64::new(0) };
-        let begin = lsp::WorkDoneProgressBegin { title, percentage: Some(0), ..Default::default() };
-        progress.send(lsp::WorkDoneProgress::Begin(begin));
-        progress
-    }
-}
-
-pub(super) struct Progress {
-    outbox: Outbox,
-    token: lsp::ProgressToken,
-    percentage: AtomicI64,
-}
-
-impl Progress {
-    pub(super) fn report(&self, done: u64, all: u64) {
-        let percentage = (100.0 * done as f64 / all.max(1) as f64) as u32;
-        if self.percentage.fetch_max(percentage.into(), Ordering::Relaxed) < percentage.into() {
-            let report = lsp::WorkDoneProgressReport { percentage: Some(percentage), ..Default::default() };
-            self.send(lsp::WorkDoneProgress::Report(report));
-        }
-    }
-
-    fn send(&self, value: lsp::WorkDoneProgress) {
-        let value = lsp::ProgressParamsValue::WorkDone(value);
-        self.outbox.notify::<lsp::notification::Progress>(lsp::ProgressParams { token: self.token.clone(), value });
-    }
-}
-
-impl Drop for Progress {
-    fn drop(&mut self) {
-        self.send(lsp::WorkDoneProgress::End(lsp::WorkDoneProgressEnd::default()));
-    }
-}
-
-impl Loopback for Outgoing {
-    type RequestStream = UnboundedReceiver<Request>;
-    type ResponseSink = Drain<Response>;
-
-    fn split(self) -> (Self::RequestStream, Self::ResponseSink) {
-        (self.0, futures::sink::drain())
-    }
-}
-
-/// Standard input. At its end runs and previews are stopped, or the server would wait for their answers.
-struct Input {
-    stdin: tokio::io::Stdin,
-    owner: Owner,
-}
-
-impl AsyncRead for Input {
-    fn poll_read(
-        mut self: Pin<&mut Self>,
-        context: &mut Context<'_>,
-        buffer: &mut ReadBuf<'_>,
-    ) -> Poll<io::Result<()>> {
-        let filled = buffer.filled().len();
-        let result = ready!(Pin::new(&mut self.stdin).poll_read(context, buffer));
-        if buffer.filled().len() == filled {
-            self.owner.post(State::interrupt_all);
-        }
-        Poll::Ready(result)
-    }
-}
-
-#[derive(Default)]
-struct Ending {
-    was_shut_down: AtomicBool,
-    exit: Notify,
-}
-
-/// tower-lsp rejects `shutdown` and `exit` with null parameters, and goes on reading after `exit`.
-struct Lifecycle<S> {
-    inner: S,
-    ending: Arc<Ending>,
-}
-
-impl<S: Service<Request>> Service<Request> for Lifecycle<S> {
-    type Response = S::Response;
-    type Error = S::Error;
-    type Future = S::Future;
-
-    fn poll_ready(&mut self, context: &mut Context<'_>) -> Poll<Result<(), S::Error>> {
-        self.inner.poll_ready(context)
-    }
-
-    fn call(&mut self, request: Request) -> S::Future {
-        match (request.method(), request.id()) {
-            ("shutdown", Some(id)) => {
-                self.ending.was_shut_down.store(true, Ordering::Relaxed);
-                self.inner.call(Request::build("shutdown").id(id.clone()).finish())
+/// The client's requests and notifications. What is neither, nor a reply, is answered with an error.
+fn incoming(outbox: Outbox) -> UnboundedReceiver<Request> {
+    let (sender, receiver) = unbounded();
+    spawn_thread("reader", move || {
+        let mut input = BufReader::with_capacity(READ_BYTES, io::stdin());
+        while let Some(body) = frames::read(&mut input) {
+            let parsed = frames::parse(&body).map_err(|_| Response::from_error(Id::Null, Error::parse_error()));
+            drop(body);
+            match parsed.and_then(request_in) {
+                Ok(request) => request.into_iter().for_each(|request| _ = sender.unbounded_send(request)),
+                Err(refusal) => outbox.send(refusal),
             }
-            ("exit", _) => {
-                self.ending.exit.notify_one();
-                // Passed on as a notification that means nothing, so that what came before it is still handled.
-                self.inner.call(Request::build("$/exit").finish())
-            }
-            _ => self.inner.call(request),
         }
+    });
+    receiver
+}
+
+fn request_in(message: Value) -> Result<Option<Request>, Response> {
+    if message.get("result").or(message.get("error")).is_some() {
+        return Ok(None);
     }
+    let id = serde_json::from_value(message["id"].clone()).unwrap_or(Id::Null);
+    let request = message["method"].is_string().then(|| serde_json::from_value(message).ok()).flatten();
+    request.map(Some).ok_or_else(|| Response::from_error(id, Error::invalid_request()))
+}
+
+/// Handles messages up to `exit` or the end of the input. Returns whether `shutdown` was among them.
+async fn route(mut incoming: UnboundedReceiver<Request>, owner: &Owner, outbox: &Outbox) -> bool {
+    let (mut service, mut pending, mut was_shut_down) =
+        (Backend::service(owner.clone()), FuturesUnordered::new(), false);
+    loop {
+        // Each handler is started before the next message is taken, so messages take effect in order.
+        let request = tokio::select! {
+            biased;
+            Some(()) = pending.next() => continue,
+            request = incoming.next() => request,
+        };
+        let Some(mut request) = request.filter(|request| request.method() != "exit") else { break };
+        if let ("shutdown", Some(id)) = (request.method(), request.id()) {
+            // tower-lsp rejects it with null parameters.
+            (request, was_shut_down) = (Request::build("shutdown").id(id.clone()).finish(), true);
+        }
+        let initializes = request.method() == "initialize";
+        let handled =
+            service.call(request).map(|response| response.into_iter().flatten().for_each(|it| outbox.send(it)));
+        // The router takes nothing else meanwhile.
+        if initializes { handled.await } else { pending.push(handled) }
+    }
+    // Or their answers would be waited for.
+    owner.post(State::interrupt_all);
+    pending.collect::<()>().await;
+    was_shut_down
 }

@@ -44,11 +44,30 @@ fn the_exit_code_says_whether_shutdown_came_first() {
 }
 
 #[test]
-fn a_message_that_is_no_json_is_answered_and_ends_the_session_as_a_failure() {
+fn an_unreadable_message_is_answered_and_the_session_goes_on() {
     let mut client = Client::start();
-    client.send_bytes("{not json");
-    assert_eq!(client.wait(|message| message["error"].is_object())["error"]["code"], -32700);
-    assert_eq!(client.exit_code(), Some(1));
+    client.open(&kernel(ADD));
+    let deep = "[".repeat(100_000);
+    for (body, code) in [("{not json", -32700), ("", -32700), (&deep, -32700), ("[1]", -32600), ("{\"id\": 7}", -32600)]
+    {
+        client.send_bytes(body);
+        assert_eq!(client.wait(|message| message["error"].is_object())["error"]["code"], code);
+    }
+    client.change(json!({"text": kernel(UNDEFINED)}));
+    assert_eq!(client.problems().len(), 1);
+}
+
+#[test]
+fn a_document_with_half_a_surrogate_pair_is_checked() {
+    let mut client = Client::start();
+    let document =
+        json!({"uri": client.uri, "languageId": "choir", "version": 9, "text": kernel(UNDEFINED) + "// HALF"});
+    let open = json!({"jsonrpc": "2.0", "method": "textDocument/didOpen", "params": {"textDocument": document}});
+    client.send_bytes(&open.to_string().replace("HALF", "\\ud83d"));
+    assert_eq!(
+        client.published(&client.uri.clone(), &json!(9)).iter().filter(|found| found["severity"] == 1).count(),
+        1
+    );
 }
 
 #[test]
