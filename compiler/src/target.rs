@@ -54,7 +54,7 @@ impl FromStr for Target {
 pub struct Arch {
     pub sm: u32,
     /// The `a` of `sm_90a`.
-    pub specific: bool,
+    pub(crate) specific: bool,
 }
 
 /// Each architecture with the first PTX version, times ten, that knows it.
@@ -72,7 +72,7 @@ impl Arch {
     }
 
     /// The least `.version` for this `.target`, times ten.
-    pub fn ptx_version(self) -> u32 {
+    pub(crate) fn ptx_version(self) -> u32 {
         let mut known = ARCHITECTURES.iter().filter(|row| (row.0, row.1) <= (self.sm, self.specific));
         known.next_back().map_or(ARCHITECTURES[0].2, |row| row.2)
     }
@@ -126,7 +126,7 @@ impl Listing {
         self.origins.push(origin);
     }
 
-    pub fn append(&mut self, other: &Listing) {
+    pub(crate) fn append(&mut self, other: &Listing) {
         self.text += &other.text;
         self.origins.extend(&other.origins);
     }

@@ -98,4 +98,3 @@ impl rowan::Language for Choir {
 
 pub type SyntaxNode = rowan::SyntaxNode<Choir>;
 pub type SyntaxToken = rowan::SyntaxToken<Choir>;
-pub type SyntaxElement = rowan::SyntaxElement<Choir>;

@@ -13,7 +13,7 @@ mod words;
 
 pub use additions::additions;
 pub use format::{format, format_edits};
-pub use kind::{Choir, SyntaxElement, SyntaxKind, SyntaxNode, SyntaxToken};
+pub use kind::{Choir, SyntaxKind, SyntaxNode, SyntaxToken};
 pub use parser::{MAX_NESTING, Parse, Part, SyntaxError, parse, parse_coarse, parse_part, starts_op_named};
 pub use rowan::{TextRange, TextSize};
 pub use words::{ValueName, Word, Words};

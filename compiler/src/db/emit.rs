@@ -29,7 +29,7 @@ pub enum Unavailable {
 pub struct Output {
     /// `None` if no entry could be emitted.
     pub listing: Option<Listing>,
-    pub emitted: Vec<FunctionId>,
+    pub(crate) emitted: Vec<FunctionId>,
     pub missing: Vec<(FunctionId, Unavailable)>,
 }
 

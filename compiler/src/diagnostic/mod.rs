@@ -99,13 +99,13 @@ impl Diagnostic {
         self
     }
 
-    pub fn fix(mut self, title: impl Into<String>, edits: Vec<(Span, String)>) -> Self {
+    pub(crate) fn fix(mut self, title: impl Into<String>, edits: Vec<(Span, String)>) -> Self {
         self.fixes.push(Fix { title: title.into(), edits });
         self
     }
 
     /// Asks "did you mean", and offers to put the suggestion in place of `span`.
-    pub fn suggest(mut self, span: Span, suggestion: Option<impl Into<String>>) -> Self {
+    pub(crate) fn suggest(mut self, span: Span, suggestion: Option<impl Into<String>>) -> Self {
         let Some(text) = suggestion.map(Into::into) else { return self };
         self.message += &format!("; did you mean `{text}`?");
         self.fix(format!("Change to `{text}`"), vec![(span, text)])
@@ -137,7 +137,7 @@ impl Refusal {
     }
 
     /// Points to a second op that has a part in it.
-    pub fn because(self, span: Span, text: impl Into<String>) -> Refusal {
+    pub(crate) fn because(self, span: Span, text: impl Into<String>) -> Refusal {
         Refusal { related: Some((span, text.into())), ..self }
     }
 

@@ -8,7 +8,7 @@ use crate::ir::{FunctionKind, Scalar, Type};
 pub struct OpDef {
     pub name: &'static str,
     /// Markdown.
-    pub doc: &'static str,
+    pub(crate) doc: &'static str,
     pub operands: &'static [Slot],
     pub results: &'static [Slot],
     /// What the type variable [`Constraint::T`] may stand for.
@@ -320,7 +320,7 @@ impl OpDef {
     }
 
     /// What `T` or `element` stands for in [`Self::signature`].
-    pub fn type_rule(&self) -> Option<String> {
+    pub(crate) fn type_rule(&self) -> Option<String> {
         let uses = |constraint| self.operands.iter().chain(self.results).any(|slot| slot.constraint == constraint);
         let class = self.class.description();
         if uses(Constraint::T) {

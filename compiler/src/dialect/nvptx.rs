@@ -53,7 +53,7 @@ impl OpKind {
     }
 
     #[inline]
-    pub fn is_nvptx(self) -> bool {
+    pub(crate) fn is_nvptx(self) -> bool {
         (NvThreadIdx..=NvFma).contains(&self)
     }
 }

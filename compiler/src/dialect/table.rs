@@ -55,7 +55,7 @@ impl OpKind {
     }
 
     #[inline]
-    pub fn is_terminator(self) -> bool {
+    pub(crate) fn is_terminator(self) -> bool {
         self.def().effect == Terminator
     }
 }

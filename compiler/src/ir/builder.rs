@@ -1,25 +1,25 @@
 //! Appends ops to a list, for passes that rewrite a function.
 
-use super::{Op, OpKind, Payload, Predicate, Region, Scalar, Type, Value, ValueList, Values, eval};
+use super::{Op, OpKind, Payload, Predicate, Region, Scalar, Type, Value, ValueList, Values};
 use crate::Span;
 
-pub struct Builder<'a> {
-    pub values: &'a mut Values,
-    pub ops: Vec<Op>,
+pub(crate) struct Builder<'a> {
+    pub(crate) values: &'a mut Values,
+    pub(crate) ops: Vec<Op>,
     /// Given to every new op; set it to the span of the op being replaced.
-    pub span: Span,
+    pub(crate) span: Span,
 }
 
 impl<'a> Builder<'a> {
-    pub fn new(values: &'a mut Values, span: Span) -> Self {
+    pub(crate) fn new(values: &'a mut Values, span: Span) -> Self {
         Builder { values, ops: Vec::new(), span }
     }
 
-    pub fn op(&mut self, kind: OpKind, operands: &[Value], slots: &[u64], results: &[Type]) -> ValueList {
+    pub(crate) fn op(&mut self, kind: OpKind, operands: &[Value], slots: &[u64], results: &[Type]) -> ValueList {
         self.with_regions(kind, operands, slots, results, Vec::new())
     }
 
-    pub fn with_regions(
+    pub(crate) fn with_regions(
         &mut self,
         kind: OpKind,
         operands: &[Value],
@@ -33,41 +33,37 @@ impl<'a> Builder<'a> {
     }
 
     /// An op with one result.
-    pub fn value(&mut self, kind: OpKind, operands: &[Value], slots: &[u64], ty: impl Into<Type>) -> Value {
+    pub(crate) fn value(&mut self, kind: OpKind, operands: &[Value], slots: &[u64], ty: impl Into<Type>) -> Value {
         self.op(kind, operands, slots, &[ty.into()])[0]
     }
 
     /// An op whose result has the type of its first operand.
-    pub fn arith(&mut self, kind: OpKind, operands: &[Value]) -> Value {
+    pub(crate) fn arith(&mut self, kind: OpKind, operands: &[Value]) -> Value {
         let ty = self.values.ty(operands[0]).clone();
         self.value(kind, operands, &[], ty)
     }
 
     /// A constant with the low bits of `bits`.
-    pub fn constant(&mut self, ty: Scalar, bits: u64) -> Value {
+    pub(crate) fn constant(&mut self, ty: Scalar, bits: u64) -> Value {
         self.value(OpKind::Constant, &[], &[bits & ty.mask()], ty)
     }
 
-    pub fn float(&mut self, ty: Scalar, value: f64) -> Value {
-        self.constant(ty, eval::from_f64(ty, value))
-    }
-
-    pub fn cmp(&mut self, predicate: Predicate, a: Value, b: Value) -> Value {
+    pub(crate) fn cmp(&mut self, predicate: Predicate, a: Value, b: Value) -> Value {
         self.value(OpKind::Cmp, &[a, b], &[predicate.slot()], Scalar::Bool)
     }
 
-    pub fn select(&mut self, condition: Value, a: Value, b: Value) -> Value {
+    pub(crate) fn select(&mut self, condition: Value, a: Value, b: Value) -> Value {
         let ty = self.values.ty(a).clone();
         self.value(OpKind::Select, &[condition, a, b], &[], ty)
     }
 
     /// Emits nothing if `value` already has the type.
-    pub fn cast(&mut self, value: Value, to: Scalar) -> Value {
+    pub(crate) fn cast(&mut self, value: Value, to: Scalar) -> Value {
         self.convert(OpKind::Cast, value, to)
     }
 
     /// Emits nothing if `value` already has the type.
-    pub fn bitcast(&mut self, value: Value, to: Scalar) -> Value {
+    pub(crate) fn bitcast(&mut self, value: Value, to: Scalar) -> Value {
         self.convert(OpKind::Bitcast, value, to)
     }
 
@@ -76,7 +72,7 @@ impl<'a> Builder<'a> {
     }
 
     /// A region with arguments of the given types, ending in `terminator` of what `fill` returns.
-    pub fn region(
+    pub(crate) fn region(
         &mut self,
         args: &[Type],
         terminator: OpKind,
@@ -90,7 +86,7 @@ impl<'a> Builder<'a> {
     }
 
     /// An `scf.if` whose results are what its two arms return.
-    pub fn branch(
+    pub(crate) fn branch(
         &mut self,
         condition: Value,
         then: impl FnOnce(&mut Self) -> ValueList,
@@ -102,7 +98,7 @@ impl<'a> Builder<'a> {
         self.with_regions(OpKind::If, &[condition], &[], &types, vec![then, otherwise])
     }
 
-    pub fn types(&self, values: &[Value]) -> Vec<Type> {
+    pub(crate) fn types(&self, values: &[Value]) -> Vec<Type> {
         values.iter().map(|&value| self.values.ty(value).clone()).collect()
     }
 }

@@ -51,7 +51,7 @@ impl Values {
     }
 
     #[inline]
-    pub fn add_named(&mut self, ty: Type, name: Name) -> Value {
+    pub(crate) fn add_named(&mut self, ty: Type, name: Name) -> Value {
         self.0.push((ty, name));
         Value(self.0.len() as u32 - 1)
     }
@@ -70,11 +70,11 @@ impl Values {
         &self.0[value.index()].1
     }
 
-    pub fn set_type(&mut self, value: Value, ty: Type) {
+    pub(crate) fn set_type(&mut self, value: Value, ty: Type) {
         self.0[value.index()].0 = ty;
     }
 
-    pub fn set_name(&mut self, value: Value, name: Name) {
+    pub(crate) fn set_name(&mut self, value: Value, name: Name) {
         self.0[value.index()].1 = name;
     }
 
@@ -135,7 +135,7 @@ pub struct Function {
     pub callees: Vec<String>,
     pub workgroup_size: Option<[u32; 3]>,
     /// From a `// choir: block 16,16` comment above the function.
-    pub commented_block: Option<[u32; 3]>,
+    pub(crate) commented_block: Option<[u32; 3]>,
     /// The `func.func` name token.
     pub span: Span,
     pub(crate) written: Option<Arc<Written>>,

@@ -12,10 +12,10 @@ mod payload;
 mod types;
 
 pub(crate) use attr::{Attr, Written};
-pub use builder::Builder;
+pub(crate) use builder::Builder;
 pub use function::{Function, FunctionKind, Name, Value, Values};
-pub(crate) use op::ABSENT;
-pub use op::{Op, Region, RegionForm, Slots, ValueList};
+pub(crate) use op::{ABSENT, Slots};
+pub use op::{Op, Region, RegionForm, ValueList};
 pub use payload::*;
 pub use types::{MemRef, Scalar, Type};
 

@@ -9,7 +9,7 @@ use crate::Span;
 use crate::dialect::{Key, OpKind};
 
 pub type ValueList = SmallVec<[Value; 4]>;
-pub type Slots = SmallVec<[u64; 2]>;
+pub(crate) type Slots = SmallVec<[u64; 2]>;
 
 /// The slot of an optional attribute that was left out.
 pub(crate) const ABSENT: u64 = u64::MAX;
@@ -21,7 +21,7 @@ pub struct Op {
     pub results: ValueList,
     /// The decoded attributes, in the order of the op's declaration. [`crate::dialect::AttrKind`] gives the encodings.
     /// Optional ones may be left off the end.
-    pub slots: Slots,
+    pub(crate) slots: Slots,
     pub regions: Vec<Region>,
     /// The name of the source op that this one is, or was made for.
     pub span: Span,
@@ -103,7 +103,7 @@ impl Op {
     }
 
     /// Changes what the op is, and forgets how the old one was written.
-    pub fn rewrite(&mut self, kind: OpKind, slots: &[u64]) {
+    pub(crate) fn rewrite(&mut self, kind: OpKind, slots: &[u64]) {
         (self.kind, self.slots, self.written) = (kind, slots.into(), None);
     }
 }
@@ -144,7 +144,7 @@ impl Region {
         }
     }
 
-    pub fn walk_mut(&mut self, visit: &mut impl FnMut(&mut Op)) {
+    pub(crate) fn walk_mut(&mut self, visit: &mut impl FnMut(&mut Op)) {
         for op in &mut self.ops {
             visit(op);
             op.regions.iter_mut().for_each(|region| region.walk_mut(visit));

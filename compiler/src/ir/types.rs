@@ -101,7 +101,7 @@ impl MemRef {
     }
 
     /// The alignment of an array of this type. Shared f32 arrays take 16, so that they can be read four at a time.
-    pub fn array_alignment(&self) -> u64 {
+    pub(crate) fn array_alignment(&self) -> u64 {
         let wide = self.space == Space::Shared && self.element == Type::Scalar(Scalar::F32);
         let least = if wide { 16 } else { self.element.bytes().unwrap_or(1).into() };
         self.alignment.unwrap_or(1).max(least)
@@ -109,7 +109,7 @@ impl MemRef {
 }
 
 impl Type {
-    pub const BOOL: Type = Type::Scalar(Scalar::Bool);
+    pub(crate) const BOOL: Type = Type::Scalar(Scalar::Bool);
 
     pub fn memref(size: Option<u64>, element: Type, space: Space, alignment: Option<u64>) -> Type {
         let count = size.map_or("?".to_owned(), |size| size.to_string());
@@ -119,7 +119,7 @@ impl Type {
     }
 
     #[inline]
-    pub fn as_scalar(&self) -> Option<Scalar> {
+    pub(crate) fn as_scalar(&self) -> Option<Scalar> {
         match self {
             Type::Scalar(scalar) => Some(*scalar),
             _ => None,

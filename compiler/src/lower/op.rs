@@ -28,7 +28,8 @@ struct Verdict {
 }
 
 impl<'a> Lowering<'a> {
-    /// Appends the op, and notes in `scratch` how it would end a block. Its steps are apart to keep this recursive frame small.
+    /// Appends the op, and notes in `scratch` how it would end a block. Its steps are apart to keep this recursive
+    /// frame small.
     pub(super) fn op(
         &mut self,
         syntax: OpSyntax<'_, 'a>,
@@ -84,12 +85,12 @@ impl<'a> Lowering<'a> {
         for operand in &header.operands {
             op.operands.push(operand.value);
         }
-        for (n, &token) in rest.results.iter().enumerate() {
+        for (n, &name) in rest.results.iter().enumerate() {
             let written = header.results.get(n).filter(|_| verdict.results_trusted);
             let ty = written.map_or(Type::Error, |result| result.ty.clone());
             op.results.push(match header.kind {
-                OpKind::Func => self.declare(token, ty, rest.extent.end()),
-                _ => self.define(token, ty, rest.extent.end()),
+                OpKind::Func => self.declare(name, ty, rest.extent.end()),
+                _ => self.define(name, ty, rest.extent.end()),
             });
         }
         if verdict.sound && header.kind == OpKind::Constant {

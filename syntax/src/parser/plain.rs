@@ -46,6 +46,7 @@ impl Parser<'_> {
 
     pub(super) fn plain_label(&mut self) -> bool {
         match if self.coarse { label_end(self.bytes, self.at) } else { None } {
+            // One with arguments names values, so it is not worth caching.
             Some(end) if self.bytes[end - 2] == b')' => self.unique_token(Phrase, end),
             Some(end) => self.token(Phrase, end),
             None => return false,
