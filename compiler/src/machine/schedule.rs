@@ -199,7 +199,8 @@ impl Scheduler<'_> {
         }
         self.cycle = self.earliest(&instruction);
         instruction.reads().for_each(|value| self.unread[value.index()] -= 1);
-        instruction.writes().for_each(|value| self.ready[value.index()] = self.cycle + latency(&instruction));
+        let ready = self.cycle + latency(&instruction);
+        instruction.writes().for_each(|value| self.ready[value.index()] = ready);
         self.cycle += 1;
         Some(instruction)
     }
