@@ -10,6 +10,8 @@ use crate::{Program, Span, single_exit};
 
 /// How many ops inlining may add to an entry.
 const MOST_ADDED_OPS: u64 = 1_000_000;
+/// An op counts once more for every so many operands, results and arguments of its regions.
+const VALUES_PER_OP: usize = 8;
 
 /// A helper function with one exit, and how large it is once its own calls are inlined.
 struct Callee {
@@ -45,7 +47,10 @@ pub(crate) fn inline(program: &Program) -> Result<Function, Refusal> {
 
 fn count(region: &Region) -> u64 {
     let mut ops = 0;
-    region.walk(&mut |_| ops += 1);
+    region.walk(&mut |op| {
+        let arguments: usize = op.regions.iter().map(|inner| inner.args.len()).sum();
+        ops += 1 + ((op.operands.len() + op.results.len() + arguments) / VALUES_PER_OP) as u64;
+    });
     ops
 }
 

@@ -47,7 +47,7 @@ pub(crate) fn emit(program: &Program, options: EmitOptions) -> Result<Entry, Vec
         named_constants: true,
         ..Abilities::default()
     };
-    passes::legalize(&mut function, abilities, options);
+    passes::legalize(&mut function, abilities, options).map_err(|refusal| vec![refusal])?;
     let writer = Writer::new(&function, options);
     let listing = if function.kind.is_stage() { writer.stage(&Interface::of(program)) } else { writer.kernel() };
     Ok(Entry { name: function.name, listing })

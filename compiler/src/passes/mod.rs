@@ -31,8 +31,12 @@ pub(crate) use nvptx::gpu_to_nvptx;
 pub(crate) use uses::{passed, use_counts};
 
 use crate::EmitOptions;
-use crate::ir::Function;
+use crate::diagnostic::Refusal;
+use crate::ir::{Builder, Function, Op, ValueList};
 use rewrite::rewrite;
+
+/// How many values [`legalize`] may add to an entry. One op can become hundreds.
+const MOST_ADDED_VALUES: usize = 2_000_000;
 
 /// What a target does by itself. The passes build the rest from simpler ops.
 #[derive(Clone, Copy, Debug, Default)]
@@ -56,20 +60,61 @@ pub(crate) struct Abilities {
 }
 
 /// Brings a function without calls into the subset above, and optimizes it.
-pub(crate) fn legalize(function: &mut Function, abilities: Abilities, options: EmitOptions) {
+pub(crate) fn legalize(function: &mut Function, abilities: Abilities, options: EmitOptions) -> Result<(), Refusal> {
+    let (most_values, fast_math) = (function.values.count() + MOST_ADDED_VALUES, options.fast_math);
+    if vectors::lanes(function) > MOST_ADDED_VALUES {
+        return Err(too_large(function));
+    }
     vectors::split(function);
-    rewrite(function, |builder, op| warp::fold(builder, op, abilities, options.fast_math));
-    rewrite(function, |builder, op| warp::shuffle(builder, op).or_else(|| atomics::expand(builder, op, abilities)));
-    rewrite(function, |builder, op| narrow::widen(builder, op, abilities));
-    rewrite(function, |builder, op| math::expand(builder, op, abilities, options.fast_math));
-    rewrite(function, |builder, op| casts::expand(builder, op, abilities));
+    expand(function, most_values, |builder, op| warp::fold(builder, op, abilities, fast_math))?;
+    expand(function, most_values, |builder, op| {
+        warp::shuffle(builder, op).or_else(|| atomics::expand(builder, op, abilities))
+    })?;
+    expand(function, most_values, |builder, op| narrow::widen(builder, op, abilities))?;
+    expand(function, most_values, |builder, op| math::expand(builder, op, abilities, fast_math))?;
+    expand(function, most_values, |builder, op| casts::expand(builder, op, abilities))?;
     if !options.unoptimized {
         optimize(function, abilities);
     }
+    Ok(())
+}
+
+/// A [`rewrite`] that gives up once the function has more than `most_values`.
+fn expand(
+    function: &mut Function,
+    most_values: usize,
+    mut rule: impl FnMut(&mut Builder, &Op) -> Option<ValueList>,
+) -> Result<(), Refusal> {
+    rewrite(function, |builder, op| if builder.values.count() > most_values { None } else { rule(builder, op) });
+    if function.values.count() > most_values { Err(too_large(function)) } else { Ok(()) }
+}
+
+fn too_large(function: &Function) -> Refusal {
+    let reason = format!("writing out its vector lanes and math functions adds more than {MOST_ADDED_VALUES} values");
+    Refusal::of_function(function, reason)
 }
 
 /// The passes that only make a legalized function better.
 pub(crate) fn optimize(function: &mut Function, abilities: Abilities) {
     simplify::simplify(function, abilities);
     dead::remove(function);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn expansion_stops_at_its_limit() {
+        let sines: String = (0..100).map(|n| format!("%s{n} = arith.sin(%x) : !arith.f32\n")).collect();
+        let header = "func.func() {sym_name = #attr<func.sym_name>(\"f\")} {\n^bb0(%x: !arith.f32):";
+        let text = format!("builtin.module() {{\n^bb0:\n{header}\n{sines}func.return()\n}}\n}}\n");
+        let expanded = |most_values| {
+            let mut function = crate::lower::library(&text).remove(0);
+            let rule = |builder: &mut Builder, op: &Op| math::expand(builder, op, Abilities::default(), false);
+            (expand(&mut function, most_values, rule).is_ok(), function.values.count())
+        };
+        assert!(matches!(expanded(usize::MAX), (true, 10_000..)));
+        assert!(matches!(expanded(1000), (false, ..2000)));
+    }
 }

@@ -7,9 +7,17 @@ use smallvec::smallvec;
 
 use crate::ir::{Builder, Function, Key, Name, Op, OpKind, Region, Scalar, Type, Value, ValueList};
 
+/// Of all the function's vectors together.
+pub(super) fn lanes(function: &Function) -> usize {
+    let lanes = |value| match *function.values.ty(Value(value)) {
+        Type::Vector(_, count) => usize::from(count),
+        _ => 0,
+    };
+    (0..function.values.count() as u32).map(lanes).sum()
+}
+
 pub(super) fn split(function: &mut Function) {
-    let count = function.values.count();
-    let has_vectors = (0..count as u32).any(|value| matches!(function.values.ty(Value(value)), Type::Vector(..)));
+    let (count, has_vectors) = (function.values.count(), lanes(function) > 0);
     if let Some(body) = function.body.as_mut().filter(|_| has_vectors) {
         let builder = Builder::new(&mut function.values, function.span);
         Splitter { builder, lanes: vec![ValueList::new(); count] }.region(body);

@@ -62,7 +62,7 @@ impl Kernel {
             ..Abilities::default()
         };
         passes::gpu_to_nvptx(&mut function)?;
-        passes::legalize(&mut function, abilities, options);
+        passes::legalize(&mut function, abilities, options).map_err(|refusal| vec![refusal])?;
         transform(&mut function);
         let arrays = Arrays::of(&function);
         let Selector { code, registers, refusals, .. } = Selector::run(&function, &arrays, arch, options);

@@ -13,22 +13,47 @@ fn a_file_past_512_mib_is_not_read() {
     );
 }
 
-#[test]
-fn calls_that_double_at_each_of_40_levels_are_refused() {
+/// A kernel that runs `ops` 2^`levels` times, through calls that double at each level.
+fn doubling(levels: usize, ops: &str) -> Project {
     let helper = |level: usize| {
-        let calls = format!("func.call() {{callee = @f{}}}\n", level + 1).repeat(if level < 40 { 2 } else { 0 });
-        format!("func.func() {{sym_name = #attr<func.sym_name>(\"f{level}\")}} {{\n^bb0:\n{calls}func.return()\n}}\n")
+        let calls = format!("func.call() {{callee = @f{}}}\n", level + 1).repeat(2);
+        let body = if level < levels { &calls } else { ops };
+        format!("func.func() {{sym_name = #attr<func.sym_name>(\"f{level}\")}} {{\n^bb0:\n{body}func.return()\n}}\n")
     };
-    let helpers: String = (0..=40).map(helper).collect();
+    let helpers: String = (0..=levels).map(helper).collect();
     let text =
         GOOD.replace("func.return()\n    }\n", &format!("func.call() {{callee = @f0}}\nfunc.return()\n}}\n{helpers}"));
-    let project = Project::with(&[("a.choir", &text)]);
+    Project::with(&[("a.choir", &text)])
+}
+
+#[track_caller]
+fn assert_refused(project: &Project, target: &str, reason: &str) {
+    let output = project.run(&format!("emit a.choir --target {target}"));
+    assert!(output.status == 1 && output.stderr.contains(reason) && output.stderr.len() < 1000, "{}", output.stderr);
+}
+
+const ONE: &str = "%x = arith.constant() properties(1:f64) : !arith.f32\n";
+
+#[test]
+fn calls_that_double_at_each_of_40_levels_are_refused() {
+    let project = doubling(40, "");
     assert_eq!(project.run("check").status, 0);
-    let output = project.run("emit a.choir --target ptx");
-    assert!(
-        output.status == 1 && output.stderr.contains("adds more than 1000000 ops") && output.stderr.len() < 1000,
-        "{output:?}"
-    );
+    assert_refused(&project, "ptx", "adds more than 1000000 ops");
+}
+
+#[test]
+fn an_op_with_many_values_counts_as_many_when_inlined() {
+    let list = |item: fn(usize) -> String| (0..1000).map(item).collect::<Vec<_>>().join(", ");
+    let (results, types) = (list(|n| format!("%r{n}")), list(|_| "!arith.f32".into()));
+    let arm = format!("{{\n^bb0:\nscf.yield({})\n}}", list(|_| "%x".into()));
+    let ops = format!("{ONE}%c = arith.cast(%x) : !arith.bool\n{results} = scf.if(%c) : {types} {arm} {arm}\n");
+    assert_refused(&doubling(12, &ops), "ptx", "adds more than 1000000 ops");
+}
+
+#[test]
+fn too_many_vector_lanes_are_refused() {
+    let splats: String = (0..128).map(|n| format!("%v{n} = arith.splat(%x) : !arith.vec16xf32\n")).collect();
+    assert_refused(&doubling(10, &format!("{ONE}{splats}")), "msl", "adds more than 2000000 values");
 }
 
 #[test]
