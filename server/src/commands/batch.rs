@@ -33,7 +33,7 @@ impl Done {
 
     pub(super) fn trouble(&mut self, message: impl std::fmt::Display) {
         self.text.note(format_args!("\x1b[31merror:\x1b[0m {message}"));
-        self.status = Status::Trouble;
+        (self.status, self.errors) = (Status::Trouble, self.errors + 1);
     }
 }
 

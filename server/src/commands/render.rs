@@ -82,6 +82,7 @@ fn with_scene(args: &Args, input: &Input, path: &Path) -> Result<Renderer, Failu
     let contents = files::read_source(path).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
     let folder = path.parent().unwrap_or(Path::new(""));
     let mut scene = Scene::parse(&contents, folder).map_err(|problem| fail(args, input, problem.into()))?;
+    scene.texture_files.iter().try_for_each(|texture| terminal::keep_apart(texture, &args.output))?;
     scene.size = args.size.unwrap_or(scene.size);
     let mut stages = Vec::new();
     for entry in input.entries(None, STAGE, FunctionKind::is_stage)? {

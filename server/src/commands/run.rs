@@ -51,10 +51,9 @@ pub(super) fn run(Args { file, flags }: &Args) -> Outcome {
         terminal::warning("the kernel names no block size, so each block has one thread; choose with `--block`");
     }
     if let Some(folder) = &flags.out {
-        std::fs::create_dir_all(folder)
-            .map_err(|error| format!("cannot make the folder {}: {error}", folder.display()))?;
+        prepare_folder(&job, folder)?;
     }
-    let before = flags.out.is_none().then(|| job.arguments.clone());
+    let before = flags.out.is_none().then(|| job.fingerprints());
     let mut findings = match flags.device {
         Device::Cpu => on_cpu(&input, &mut job, failure)?,
         Device::Cuda => {
@@ -121,10 +120,27 @@ fn ptx(input: &Input, entry: FunctionId, format: Format) -> Result<String, Failu
     output.listing.map(|listing| listing.text().to_owned()).ok_or_else(|| input.fail(format, &refusals))
 }
 
+fn saved_path(folder: &Path, position: usize) -> PathBuf {
+    folder.join(format!("arg{position}.npy"))
+}
+
+/// A buffer may be saved over the file that it was read from, but over no other input.
+fn prepare_folder(job: &Job, folder: &Path) -> Result<(), Failure> {
+    let buffers = || (0..job.arguments.len()).filter(|&at| matches!(job.arguments[at], Argument::Buffer(_)));
+    let existing = buffers().map(|position| (position, saved_path(folder, position))).filter(|(_, path)| path.exists());
+    for (position, output) in existing {
+        let others = buffers().filter(|&other| other != position).map(|other| &job.flags.arguments[other]);
+        let mut inputs = others.chain(job.flags.expect.iter().map(|(_, file)| file));
+        inputs.try_for_each(|input| terminal::keep_apart(Path::new(input), &output))?;
+    }
+    std::fs::create_dir_all(folder)
+        .map_err(|error| format!("cannot make the folder {}: {error}", folder.display()).into())
+}
+
 fn save(job: &Job, folder: &Path) -> Result<(), Failure> {
     for (position, (argument, shape)) in job.arguments.iter().zip(&job.shapes).enumerate() {
         if let Argument::Buffer(buffer) = argument {
-            terminal::write(&folder.join(format!("arg{position}.npy")), npy::write(buffer, shape))?;
+            terminal::write(&saved_path(folder, position), npy::write(buffer, shape))?;
         }
     }
     Ok(())

@@ -1,6 +1,7 @@
 //! Standard output and error. `println!` would panic on a closed pipe or a full disk.
 
 use std::fmt::Display;
+use std::fs::File;
 use std::io::{self, Write};
 use std::path::Path;
 
@@ -30,12 +31,16 @@ pub(super) fn keep_apart(input: &Path, output: &Path) -> Result<(), Failure> {
 
 /// To a file in one step, or to standard output for `-`.
 pub(super) fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<(), Failure> {
-    if path == "-" {
+    if path == "-" || path == "/dev/stdout" {
         return print(bytes);
     }
-    files::write(path, bytes.as_ref())
-        .map(drop)
-        .map_err(|error| format!("cannot write {}: {error}", path.display()).into())
+    // These lead to a file that the shell has opened, perhaps to append to it.
+    let written = if ["/dev/stderr", "/dev/fd", "/proc/self/fd"].iter().any(|stream| path.starts_with(stream)) {
+        File::options().append(true).open(path).and_then(|mut stream| stream.write_all(bytes.as_ref()))
+    } else {
+        files::write(path, bytes.as_ref()).map(drop)
+    };
+    written.map_err(|error| format!("cannot write {}: {error}", path.display()).into())
 }
 
 /// To standard error, without its colour codes unless that is a terminal and `NO_COLOR` is unset.

@@ -62,39 +62,6 @@ fn no_link_leads_a_write_outside_the_root() {
     );
 }
 
-#[cfg(unix)]
-#[test]
-fn a_failed_or_killed_write_leaves_the_old_files_whole() {
-    let padded = GOOD.replace("builtin", &format!("// {}\n builtin", "x".repeat(4000)));
-    let project = Project::with(&[("a.choir", &padded), ("choir-out/a.ptx", "old")]);
-    // Past the size limit a write fails if the signal is ignored, and kills the process if not.
-    for (command, file, old) in [("build", "choir-out/a.ptx", "old"), ("fmt", "a.choir", &padded[..])] {
-        let failed = project.shell(&format!("trap '' XFSZ; ulimit -f 0; choir {command}"));
-        assert!(
-            failed.status.code() == Some(2) && String::from_utf8_lossy(&failed.stderr).contains("cannot write"),
-            "{failed:?}"
-        );
-        assert!(!project.shell(&format!("ulimit -c 0 -f 0; choir {command}")).status.success());
-        assert_eq!(project.read(file).unwrap(), old);
-    }
-}
-
-#[cfg(target_os = "linux")]
-#[test]
-fn a_full_disk_is_reported_and_a_closed_pipe_is_not() {
-    let project = Project::with(&[("a.choir", &"mine.op()\n".repeat(20_000))]);
-    let full = project.shell("choir emit a.choir --target choir > /dev/full");
-    assert!(
-        full.status.code() == Some(2) && String::from_utf8_lossy(&full.stderr).contains("No space left"),
-        "{full:?}"
-    );
-    let closed = project.shell("set -o pipefail; choir emit - --target choir < a.choir | head -n 1");
-    assert_eq!(
-        (closed.status.code(), &closed.stdout[..], &closed.stderr[..]),
-        (Some(0), &b"mine.op()\n"[..], &b""[..])
-    );
-}
-
 #[test]
 fn files_of_the_user_in_a_chosen_out_dir_are_neither_removed_nor_replaced() {
     let (config, own) = (("choir.toml", "out-dir = \".\""), "{\"entries\": []}");
@@ -112,18 +79,4 @@ fn files_of_the_user_in_a_chosen_out_dir_are_neither_removed_nor_replaced() {
     project.run("build a.choir").success();
     assert!(project.read("a.ptx").unwrap().contains("f64"));
     assert_eq!((project.read("a.metal"), project.read("a.host.choir")), (None, Some("// mine".to_owned())));
-}
-
-#[test]
-fn an_output_never_replaces_its_source() {
-    let project = Project::with(&[("a.choir", GOOD)]);
-    for line in [
-        "emit a.choir --target ptx -o ./a.choir",
-        "emit a.choir --target choir -o a.choir",
-        "render a.choir -o a.choir",
-    ] {
-        let refused = project.run(line);
-        assert!(refused.status == 2 && refused.stderr.contains("would replace the input"), "{}", refused.stderr);
-    }
-    assert_eq!(project.read("a.choir").unwrap(), GOOD);
 }

@@ -4,6 +4,7 @@ mod build;
 mod check;
 mod fmt;
 mod limits;
+mod writing;
 
 use std::fs;
 use std::path::Path;

@@ -5,6 +5,7 @@ mod read;
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::path::PathBuf;
 
 pub(super) use field::advice;
 
@@ -14,6 +15,8 @@ use super::texture::Textures;
 pub struct Scene {
     /// Width and height in pixels.
     pub size: [u32; 2],
+    /// The images that were read for it.
+    pub texture_files: Vec<PathBuf>,
     pub(super) clear: [u8; 4],
     pub(super) draws: Vec<Draw>,
 }

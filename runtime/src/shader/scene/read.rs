@@ -63,7 +63,8 @@ impl Scene {
         let draws = scene.optional("draw", |draws| draws.list("tables that start with `[[draw]]`", ANY_LENGTH))?;
         let mut loader = Loader { folder, loaded: FxHashMap::default() };
         let draws = draws.iter().flatten().map(|field| draw(field, &mut loader)).collect::<Read<_>>()?;
-        Ok(Scene { size, clear: clear.unwrap_or([0, 0, 0, 255]), draws })
+        let texture_files = loader.loaded.into_keys().map(|(path, ..)| path).collect();
+        Ok(Scene { size, texture_files, clear: clear.unwrap_or([0, 0, 0, 255]), draws })
     }
 }
 

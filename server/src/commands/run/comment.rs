@@ -54,7 +54,7 @@ pub(crate) fn run_comment(
         return Err("the editor runs kernels on the CPU; use `choir run` for `--device cuda`".to_owned());
     }
     let mut job = Job::new(program, &flags, folder).map_err(|error| error.to_string())?;
-    let before = job.arguments.clone();
+    let before = job.fingerprints();
 
     let histories = Mutex::new(FxHashMap::<Span, History>::default());
     let visit = |span, values: &[Traced]| {

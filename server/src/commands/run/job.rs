@@ -1,5 +1,6 @@
 //! The flags of a run, from the command line or from a comment, and the launch that they describe.
 
+use std::hash::{DefaultHasher, Hasher};
 use std::path::{Path, PathBuf};
 
 use choir_compiler::Program;
@@ -24,7 +25,7 @@ pub(super) struct Flags {
     pub(super) block: Option<[u32; 3]>,
     /// One for each parameter: a literal, FILE.npy, zeros:N, fill:V:N, iota:N or random:N
     #[arg(long = "arg", value_name = "A", allow_hyphen_values = true)]
-    arguments: Vec<String>,
+    pub(super) arguments: Vec<String>,
     /// Chooses the values of random:N
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
@@ -33,7 +34,7 @@ pub(super) struct Flags {
     pub(super) out: Option<PathBuf>,
     /// Compare the buffer at position I, from 0, with a file after the run
     #[arg(long, value_name = "I=FILE.npy", value_parser = expectation)]
-    expect: Vec<(usize, String)>,
+    pub(super) expect: Vec<(usize, String)>,
     /// How far a float may be from the expected one, relative to that
     #[arg(long, value_name = "R", default_value = "1e-5", value_parser = tolerance)]
     rtol: f64,
@@ -132,10 +133,25 @@ impl<'a> Job<'a> {
         self.expectations.iter().filter_map(move |expected| expected.judge(&self.arguments, *rtol, *atol, span))
     }
 
-    /// A line for each buffer that differs from `before`.
-    pub(super) fn changes(&self, before: &[Argument]) -> String {
+    /// A hash of each buffer, where a copy would double the memory of a run.
+    pub(super) fn fingerprints(&self) -> Vec<u64> {
+        let fingerprint = |argument: &Argument| {
+            let mut hasher = DefaultHasher::new();
+            if let Argument::Buffer(buffer) = argument {
+                hasher.write(buffer.bytes());
+            }
+            hasher.finish()
+        };
+        self.arguments.iter().map(fingerprint).collect()
+    }
+
+    /// A line for each buffer whose fingerprint differs from `before`.
+    pub(super) fn changes(&self, before: &[u64]) -> String {
+        let now = self.fingerprints();
         let changed = |parameter: &Parameter| match &self.arguments[parameter.position] {
-            now @ Argument::Buffer(buffer) if *now != before[parameter.position] => Some(view(parameter, buffer)),
+            Argument::Buffer(buffer) if now[parameter.position] != before[parameter.position] => {
+                Some(view(parameter, buffer))
+            }
             _ => None,
         };
         let lines: Vec<String> = self.parameters.iter().filter_map(changed).collect();
