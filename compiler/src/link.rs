@@ -3,6 +3,7 @@
 //! It reads only summaries, so an edit that leaves a function's summary as it was does not come here.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -109,7 +110,7 @@ struct Linker<'a> {
     links: Links,
 }
 
-pub(crate) fn link(summaries: &[(ItemId, &Summary)]) -> Links {
+pub(crate) fn link(summaries: &[(ItemId, Arc<Summary>)]) -> Links {
     let mut linker = Linker {
         functions: Vec::with_capacity(summaries.len()),
         symbols: FxHashMap::with_capacity_and_hasher(summaries.len(), Default::default()),
@@ -117,7 +118,7 @@ pub(crate) fn link(summaries: &[(ItemId, &Summary)]) -> Links {
         hides_functions: summaries.iter().any(|(_, summary)| summary.hides_functions),
         links: Links::default(),
     };
-    for &(item, summary) in summaries {
+    for &(item, ref summary) in summaries {
         for (index, function) in summary.functions.iter().enumerate() {
             linker.declare(FunctionId { item, index: index as u32 }, function);
         }

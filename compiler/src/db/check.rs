@@ -58,7 +58,7 @@ pub(super) fn verified(db: &dyn Database, item: Item) -> Verified {
 }
 
 /// Unchanged by most edits, which spares the queries over the whole file.
-#[salsa::tracked(returns(deref))]
+#[salsa::tracked]
 pub(super) fn summary(db: &dyn Database, item: Item) -> Arc<Summary> {
     verified(db, item).summary.clone()
 }
@@ -96,9 +96,15 @@ pub(super) fn function_summary(db: &dyn Database, file: File, id: FunctionId) ->
     &summary(db, item(db, file, id.item)).functions[id.index as usize]
 }
 
+/// Unchanged when a chunk's input is replaced, as [`items`] is not.
+#[salsa::tracked(returns(deref))]
+fn summaries(db: &dyn Database, file: File) -> Vec<(ItemId, Arc<Summary>)> {
+    items(db, file).iter().map(|&item| (item.id(db), summary(db, item).clone())).collect()
+}
+
 #[salsa::tracked]
 pub(super) fn links(db: &dyn Database, file: File) -> Links {
-    link::link(&items(db, file).iter().map(|&item| (item.id(db), summary(db, item))).collect::<Vec<_>>())
+    link::link(summaries(db, file))
 }
 
 /// What needs both the call graph and the IR of some functions.

@@ -9,12 +9,12 @@ use salsa::Database;
 
 use super::Analysis;
 use super::check::{item, items, links, unit};
-use super::inputs::File;
+use super::inputs::{File, Item};
 use crate::diagnostic::{Diagnostic, Refusal, codes};
 use crate::ir::Function;
 use crate::link::FunctionId;
 use crate::print::Printer;
-use crate::{EmitOptions, Listing, Program, Target, host, msl, passes, ptx};
+use crate::{EmitOptions, ItemId, Listing, Program, Target, host, msl, passes, ptx};
 
 /// Why an entry has no code.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -40,6 +40,12 @@ enum Code {
     Host(Box<host::Entry>),
 }
 
+/// A query of its own, so that a program does not depend on which other chunks there are.
+#[salsa::tracked(returns(copy))]
+fn holder(db: &dyn Database, file: File, id: ItemId) -> Item {
+    item(db, file, id)
+}
+
 #[salsa::tracked(lru = 256)]
 pub(super) fn program(db: &dyn Database, file: File, entry: FunctionId) -> Result<Program, Unavailable> {
     let links = links(db, file);
@@ -52,7 +58,7 @@ pub(super) fn program(db: &dyn Database, file: File, entry: FunctionId) -> Resul
             continue;
         }
         let id = links.ids[position];
-        let unit = unit(db, item(db, file, id.item));
+        let unit = unit(db, holder(db, file, id.item));
         if links.faulty[position] || unit.faulty[id.index as usize] || links.reached_from[position].is_none() {
             return Err(Unavailable::Errors);
         }

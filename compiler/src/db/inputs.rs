@@ -55,6 +55,8 @@ pub(super) struct Config {
 pub(super) struct Chunk {
     #[returns(copy)]
     pub(super) id: ItemId,
+    #[returns(copy)]
+    pub(super) is_durable: bool,
     #[returns(deref)]
     pub(super) text: Text,
     #[returns(copy)]

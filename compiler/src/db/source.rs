@@ -132,18 +132,24 @@ impl Source {
         }
     }
 
+    /// Until a chunk is edited it is durable, so that salsa need not look into it after edits elsewhere. To change a
+    /// durable input would have salsa look into all others, so the first edit makes a new one with the same id.
     fn chunk(&mut self, reusable: Option<Chunk>, text: Text, part: Part) -> Chunk {
         let db = &mut self.analysis.db;
-        let Some(chunk) = reusable.or_else(|| self.spare.pop()) else {
-            self.created += 1;
-            // Until a chunk is edited it counts as durable, so that salsa need not look into it after edits elsewhere.
-            let chunk = Chunk::builder(ItemId(self.created), text, part, self.analysis.file.config(db));
-            return chunk.durability(Durability::HIGH).new(db);
+        let (id, is_durable) = match reusable.or_else(|| self.spare.pop()) {
+            Some(chunk) if chunk.text(db) == &*text => return chunk,
+            Some(chunk) if !chunk.is_durable(db) => {
+                chunk.set_text(db).to(text);
+                return chunk;
+            }
+            Some(chunk) => (chunk.id(db), false),
+            None => {
+                self.created += 1;
+                (ItemId(self.created), true)
+            }
         };
-        if chunk.text(db) != &*text {
-            chunk.set_text(db).with_durability(Durability::LOW).to(text);
-        }
-        chunk
+        let durability = if is_durable { Durability::HIGH } else { Durability::LOW };
+        Chunk::builder(id, is_durable, text, part, self.analysis.file.config(db)).durability(durability).new(db)
     }
 }
 

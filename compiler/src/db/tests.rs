@@ -64,8 +64,7 @@ fn an_edit_in_one_body_verifies_only_that_function() {
     let mut watched = Watched::new();
     watched.replace("arith.neg(%p)", "arith.neg(%missing)");
     assert_eq!(watched.source.diagnostics().len(), 1);
-    assert_eq!((watched.runs("verified"), watched.runs("unit")), (1, 0));
-    // The first edit of a function lowers its durability, which links the file once more. Later ones do not.
+    assert_eq!((watched.runs("verified"), watched.runs("links"), watched.runs("unit")), (1, 0, 0));
     watched.replace("%missing", "%p");
     assert_eq!(watched.source.diagnostics(), []);
     assert_eq!((watched.runs("verified"), watched.runs("links"), watched.runs("unit")), (1, 0, 0));
@@ -87,7 +86,7 @@ fn only_the_entries_that_reach_an_edit_are_emitted_again() {
     watched.source.emit(Target::Ptx, EmitOptions::default()).unwrap();
     watched.replace("arith.add(%a, %a)", "arith.mul(%a, %a)");
     watched.source.emit(Target::Ptx, EmitOptions::default()).unwrap();
-    assert_eq!(watched.runs("code"), 1);
+    assert_eq!((watched.runs("program"), watched.runs("code")), (1, 1));
 }
 
 #[test]
