@@ -54,6 +54,16 @@ impl OpKind {
         self.def().name
     }
 
+    /// The name before its first dot.
+    pub fn dialect(self) -> &'static str {
+        self.name().split_once('.').map_or("", |(dialect, _)| dialect)
+    }
+
+    /// The name after it.
+    pub fn stem(self) -> &'static str {
+        self.name().get(self.dialect().len() + 1..).unwrap_or_default()
+    }
+
     #[inline]
     pub(crate) fn is_terminator(self) -> bool {
         self.def().effect == Terminator

@@ -59,7 +59,7 @@ fn unsupported(function: &Function, op: &Op) -> Option<String> {
 /// Whether a helper function can stay a function of its own, which sees neither the blocks nor the context.
 pub(super) fn stands_alone(helper: &Function) -> bool {
     let plain = |ty: &Type| ty.as_memref().is_none_or(|memref| memref.space == Space::Local);
-    helper.params.iter().all(plain) && !helper.region().any(&|op| op.kind.name().starts_with("gpu."))
+    helper.params.iter().all(plain) && !helper.region().any(&|op| op.kind.dialect() == "gpu")
 }
 
 /// Refuses each derivative that some fragment of the quad might not reach.

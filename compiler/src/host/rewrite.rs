@@ -112,7 +112,7 @@ impl<'a> Rewriter<'a> {
 
     fn op(&mut self, op: &Op) {
         self.out.span = op.span;
-        if op.kind.name().starts_with("gpu.") {
+        if op.kind.dialect() == "gpu" {
             return self.stage_op(op);
         }
         let mut operands = self.operands(op);

@@ -2,7 +2,7 @@
 
 use half::{bf16, f16};
 
-use super::{OpKind, Predicate, Scalar, WarpOp};
+use super::{OpKind, Predicate, Scalar, ShuffleMode, WarpOp};
 
 /// An input for which an op has no result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -216,6 +216,18 @@ pub fn identity(op: WarpOp, ty: Scalar) -> u64 {
         WarpOp::Min | WarpOp::And => ty.mask(),
         _ => 0,
     }
+}
+
+/// The lane that a shuffle reads: its own if the chosen one is out of range, or not among the `members`.
+#[inline(always)]
+pub fn source_lane(mode: ShuffleMode, lane: u32, selector: u32, members: u32) -> u32 {
+    let source = match mode {
+        ShuffleMode::Sync => selector % 32,
+        ShuffleMode::Xor => lane ^ (selector % 32),
+        ShuffleMode::Down => lane.saturating_add(selector),
+        ShuffleMode::Up => lane.checked_sub(selector).unwrap_or(lane),
+    };
+    if members.unbounded_shr(source) & 1 != 0 { source } else { lane }
 }
 
 #[cfg(test)]

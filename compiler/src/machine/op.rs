@@ -272,8 +272,8 @@ impl fmt::Display for Op {
             }
             Convert { from, to } => write!(f, "{}2{}.{to}.{from}", kind(from), kind(to)),
             FRnd { ty, floor } => write!(f, "frnd.{ty}.{}", if floor { "rm" } else { "rz" }),
-            Macro(op, ty) => write!(f, "{}.{ty}", op.name().trim_start_matches("arith.")),
-            Vote(op) => write!(f, "vote.{}", op.name().trim_start_matches("gpu.").trim_end_matches("_sync")),
+            Macro(op, ty) => write!(f, "{}.{ty}", op.stem()),
+            Vote(op) => write!(f, "vote.{}", op.stem().trim_end_matches("_sync")),
             Shfl(mode) => write!(f, "shfl.{}", ["idx", "down", "up", "bfly"][mode as usize]),
             Redux(op, ty) => write!(f, "redux.{op}.{ty}"),
             ActiveMask => f.write_str("vote.active"),

@@ -118,7 +118,7 @@ impl Writer<'_> {
 
     fn float(&self, op: &Op) -> Expression {
         use OpKind::*;
-        let word = op.kind.name().trim_start_matches("arith.");
+        let word = op.kind.stem();
         // Metal picks the accuracy of its functions apart from the math mode, and its default is the fast one.
         let is_fast = self.options.fast_math && !matches!(op.kind, Tanh | Pow | Atan2);
         let accuracy = if is_fast { "fast" } else { "precise" };

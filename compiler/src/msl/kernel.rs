@@ -16,7 +16,7 @@ pub(super) fn builtin(kind: OpKind) -> (&'static str, &'static str, &'static str
         OpKind::LaneId => ("uint", "thread_index_in_simdgroup"),
         _ => ("uint", "simdgroup_index_in_threadgroup"),
     };
-    (ty, kind.name().trim_start_matches("gpu."), attribute)
+    (ty, kind.stem(), attribute)
 }
 
 impl Writer<'_> {

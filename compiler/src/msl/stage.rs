@@ -98,7 +98,7 @@ impl Writer<'_> {
                 let column = offset as usize % 16 / 4;
                 self.words(op, |lane| format!("uniform{binding}[{row}]{}", component(column + lane, 4)));
             }
-            kind => self.components(op, |_| kind.name().trim_start_matches("gpu.").to_owned()),
+            kind => self.components(op, |_| kind.stem().to_owned()),
         }
     }
 

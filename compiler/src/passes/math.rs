@@ -64,7 +64,7 @@ pub(super) fn expand(builder: &mut Builder, op: &Op, abilities: Abilities, fast_
         Log if fast_math => "fast_log",
         Pow if fast_math => "fast_pow",
         Tanh if fast_math && abilities.approximate_tanh => "hardware_tanh",
-        Exp | Log | Sin | Cos | Tan | Tanh | Pow | Atan2 => op.kind.name().trim_start_matches("arith."),
+        Exp | Log | Sin | Cos | Tan | Tanh | Pow | Atan2 => op.kind.stem(),
         _ => return None,
     };
     Some(call(builder, name, &op.operands))

@@ -130,7 +130,7 @@ impl Line<'_> {
                     OpKind::Popcount => "popc",
                     OpKind::NvSinApprox => "sin",
                     OpKind::NvCosApprox => "cos",
-                    _ => &kind.name()["arith.".len()..],
+                    _ => kind.stem(),
                 },
                 rounding(mode),
             ],

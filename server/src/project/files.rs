@@ -80,14 +80,17 @@ pub(crate) fn real_path(path: &Path) -> PathBuf {
     resolved.map_or(absolute.clone(), |(folder, name)| folder.join(name))
 }
 
-/// Replaces a file in one step, keeping its permissions, and a symbolic link to it. A file that already has these
+/// Replaces a file in one step, keeping its owner, its permissions, and a symbolic link to it. A file that already has these
 /// contents is left untouched. Returns whether it was written.
 pub(crate) fn write(path: &Path, contents: &[u8]) -> io::Result<bool> {
     match fs::metadata(path) {
         // A pipe or a device, such as /dev/stdout, cannot be replaced.
         Ok(existing) if !existing.is_file() => fs::write(path, contents).map(|()| true),
         Ok(_) => replace(&path.canonicalize()?, contents),
-        Err(_) => replace(path, contents),
+        Err(_) => match fs::read_link(path) {
+            Ok(target) => replace(&path.parent().unwrap_or(path).join(target), contents),
+            Err(_) => replace(path, contents),
+        },
     }
 }
 
@@ -105,6 +108,13 @@ pub(super) fn replace(path: &Path, contents: &[u8]) -> io::Result<bool> {
     let mut temporary = tempfile::Builder::new().prefix(".choir-").make_in(folder, |path| File::create_new(path))?;
     temporary.as_file_mut().write_all(contents)?;
     if let Some(old) = existing {
+        #[cfg(unix)]
+        {
+            use std::os::unix::fs::{MetadataExt, fchown};
+            // Only root may give a file away, so for others the group may be all that can be kept.
+            let keep = |owner| fchown(temporary.as_file(), owner, Some(old.gid()));
+            _ = keep(Some(old.uid())).or_else(|_| keep(None));
+        }
         temporary.as_file().set_permissions(old.permissions())?;
         temporary.as_file().sync_data()?;
     }

@@ -106,3 +106,22 @@ fn a_buffer_replaces_only_the_file_that_it_came_from() {
     let [negated_twice, kept] = ["out/arg0.npy", "out/arg1.npy"].map(|name| fs::read(project.path().join(name)));
     assert_eq!(negated_twice.unwrap(), kept.unwrap());
 }
+
+#[cfg(unix)]
+#[test]
+fn a_file_keeps_its_owner_and_a_link_to_nothing_is_written_through() {
+    use std::os::unix::fs::{MetadataExt, chown, symlink};
+
+    let project = Project::with(&[("a.choir", &format!(" {GOOD}"))]);
+    let source = project.path().join("a.choir");
+    // This takes effect for root, who would otherwise become the owner.
+    _ = chown(&source, Some(1234), Some(1234));
+    let owner = || fs::metadata(&source).map(|file| (file.uid(), file.gid())).unwrap();
+    let before = owner();
+    project.run("fmt").success();
+    assert_eq!((owner(), project.read("a.choir").unwrap()), (before, GOOD.to_owned()));
+
+    symlink("new.ptx", project.path().join("link.ptx")).unwrap();
+    project.run("emit a.choir --target ptx -o link.ptx").success();
+    assert!(project.read("new.ptx").unwrap().contains(".entry negate"));
+}

@@ -5,7 +5,7 @@ use super::lanes::{Basis, Datum, Mask, Row, WARP, ones};
 use super::plan::Step;
 use crate::diagnostic::codes::DIVERGENT_BARRIER;
 use crate::hazards::access::Meeting;
-use crate::ir::{Key, Op, OpKind, ShuffleMode, WarpOp, eval};
+use crate::ir::{Key, Op, OpKind, WarpOp, eval};
 
 impl Trial<'_, '_> {
     pub(super) fn meet(&mut self, step: &Step, meeting: Meeting, mask: &Mask) {
@@ -92,22 +92,13 @@ impl Trial<'_, '_> {
                     OpKind::WarpReduce => folds[WARP],
                     OpKind::WarpScan => folds[lane + op.number(Key::Inclusive) as usize],
                     _ => {
-                        let source = source_lane(op.payload(), lane, selector.row.at(thread) as usize);
-                        from(source.filter(|&source| source < WARP && members >> source & 1 != 0).unwrap_or(lane))
+                        let selector = selector.row.at(thread) as u32;
+                        from(eval::source_lane(op.payload(), lane as u32, selector, members) as usize)
                     }
                 };
             }
         }
         let of_lanes = Basis::MOVING | Basis::SHAPE.when(self.shape.is_made_up) | self.way().choosing();
         Some(Datum { row: Row::Each(values.into()), basis: named.basis | given.basis | selector.basis | of_lanes })
-    }
-}
-
-fn source_lane(mode: ShuffleMode, lane: usize, selector: usize) -> Option<usize> {
-    match mode {
-        ShuffleMode::Sync => Some(selector % WARP),
-        ShuffleMode::Xor => Some(lane ^ (selector % WARP)),
-        ShuffleMode::Down => lane.checked_add(selector),
-        ShuffleMode::Up => lane.checked_sub(selector),
     }
 }

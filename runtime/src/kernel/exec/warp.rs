@@ -4,7 +4,7 @@ use std::array;
 
 use choir_compiler::diagnostic::Diagnostic;
 use choir_compiler::diagnostic::codes::DIVERGENT_BARRIER;
-use choir_compiler::ir::{Scalar, ShuffleMode, WarpOp, eval};
+use choir_compiler::ir::{Scalar, WarpOp, eval};
 
 use super::Block;
 use crate::kernel::arith::Operation;
@@ -69,7 +69,8 @@ impl Block<'_> {
             }
             WarpAction::Shuffle(mode) => {
                 let selectors = self.registers.row(operands[0], warp);
-                let sources: Row = array::from_fn(|lane| source_lane(mode, lane as u32, selectors[lane], members));
+                let sources: Row =
+                    array::from_fn(|lane| eval::source_lane(mode, lane as u32, selectors[lane], members));
                 for (result, operand) in results.iter().zip(&operands[1..]) {
                     for half in 0..=u32::from(result.wide) {
                         let values = self.registers.row(operand.half(half), warp);
@@ -133,18 +134,6 @@ impl Block<'_> {
             Diagnostic { message, ..found }.label(format!("{} waits here", launch.describe(thread))).help(help)
         });
     }
-}
-
-/// A lane keeps its own value if the source is out of range, or takes no part.
-#[inline(always)]
-fn source_lane(mode: ShuffleMode, lane: u32, selector: u32, members: u32) -> u32 {
-    let source = match mode {
-        ShuffleMode::Sync => selector % 32,
-        ShuffleMode::Xor => lane ^ (selector % 32),
-        ShuffleMode::Down => lane.saturating_add(selector),
-        ShuffleMode::Up => lane.checked_sub(selector).unwrap_or(lane),
-    };
-    if members.unbounded_shr(source) & 1 != 0 { source } else { lane }
 }
 
 fn combine(op: WarpOp, scalar: Scalar, a: u64, b: u64) -> u64 {

@@ -114,7 +114,7 @@ impl<'a, 'f> Emitter<'a, 'f> {
                 self.c.call(layout::SAMPLER, &args, None);
                 return;
             }
-            _ if op.kind.name().starts_with("gpu.") => return self.stage_op(op),
+            _ if op.kind.dialect() == "gpu" => return self.stage_op(op),
             OpKind::Load => self.load(op),
             OpKind::Splat => smallvec![first()[0]; self.shape(op.result()).1],
             OpKind::Extract => smallvec![first()[lane()]],

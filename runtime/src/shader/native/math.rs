@@ -32,6 +32,6 @@ pub(super) fn call(c: &Code, kind: OpKind, args: &[Value]) -> Value {
         let lane = |lane| args.iter().map(|&arg| c.extractlane(arg, lane)).collect::<Vec<_>>();
         return c.pack(&[0, 1, 2, 3].map(|n| call(c, kind, &lane(n))));
     }
-    let name = format!("{}{}", kind.name().trim_start_matches("arith."), if ty == F32 { "f" } else { "" });
+    let name = format!("{}{}", kind.stem(), if ty == F32 { "f" } else { "" });
     c.call(&name, args, Some(ty)).expect("the result that was asked for")
 }
