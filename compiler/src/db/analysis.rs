@@ -52,7 +52,7 @@ impl Analysis {
     pub fn verify_in_parallel(&self) {
         let chunks = self.file.chunks(&self.db);
         if chunks.len() > 2 {
-            chunks.par_iter().for_each_with(self.db.clone(), |db, &chunk| _ = check::summary(db, Item::Chunk(chunk)));
+            chunks.par_iter().for_each_with(self.db.clone(), |db, &chunk| _ = check::verified(db, Item::Chunk(chunk)));
         }
     }
 
@@ -72,7 +72,7 @@ impl Analysis {
 
     fn findings(&self) -> Vec<Diagnostic> {
         let (db, file) = (&self.db, self.file);
-        let own = items(db, file).iter().flat_map(|&item| &check::verified(db, item).diagnostics);
+        let own = check::within_items(db, file);
         let mut found: Vec<_> =
             own.chain(&links(db, file).diagnostics).chain(check::across_calls(db, file)).cloned().collect();
         found.extend(self.pipeline_findings().unwrap_or_default());

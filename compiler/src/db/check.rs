@@ -6,7 +6,7 @@ use choir_syntax::{Parse, parse_coarse, parse_part};
 use rustc_hash::FxHashMap;
 use salsa::Database;
 
-use super::inputs::{File, Item};
+use super::inputs::{Chunk, File, Item, WHOLE};
 use crate::diagnostic::Diagnostic;
 use crate::ir::FunctionKind;
 use crate::link::{self, FunctionId, FunctionSummary, Links, Summary};
@@ -31,8 +31,8 @@ pub(super) fn unit(db: &dyn Database, item: Item) -> Unit {
 
 #[derive(PartialEq, Eq)]
 pub(super) struct Verified {
-    pub(super) summary: Arc<Summary>,
-    pub(super) diagnostics: Vec<Diagnostic>,
+    summary: Arc<Summary>,
+    diagnostics: Vec<Diagnostic>,
 }
 
 /// Drops the tree and the IR as soon as they are judged, so that checking a file takes little more memory than its text.
@@ -59,7 +59,7 @@ pub(super) fn verified(db: &dyn Database, item: Item) -> Verified {
 
 /// Unchanged by most edits, which spares the queries over the whole file.
 #[salsa::tracked]
-pub(super) fn summary(db: &dyn Database, item: Item) -> Arc<Summary> {
+fn summary(db: &dyn Database, item: Item) -> Arc<Summary> {
     verified(db, item).summary.clone()
 }
 
@@ -68,18 +68,61 @@ pub(super) fn allowed(db: &dyn Database, item: Item) -> comments::Allowed {
     comments::Allowed::new(item.text(db))
 }
 
-/// The chunks, or the whole file if they do not show its shape. Braces that are off in several chunks but balance in
-/// the file mean such a shape; otherwise they are mistakes, each within its chunk.
+/// What the queries over the whole file need of a chunk.
+#[derive(PartialEq, Eq)]
+struct Brief {
+    id: ItemId,
+    summary: Arc<Summary>,
+    has_diagnostics: bool,
+}
+
+/// No small edit invalidates this, so those queries ask salsa only about the chunks that were edited.
+#[salsa::tracked]
+fn settled(db: &dyn Database, file: File) -> FxHashMap<Chunk, Brief> {
+    let brief = |chunk: Chunk| {
+        let Verified { summary, diagnostics } = verified(db, Item::Chunk(chunk));
+        Brief { id: chunk.id(db), summary: summary.clone(), has_diagnostics: !diagnostics.is_empty() }
+    };
+    file.settled(db).iter().map(|&chunk| (chunk, brief(chunk))).collect()
+}
+
 #[salsa::tracked(returns(deref))]
-pub(super) fn items(db: &dyn Database, file: File) -> Vec<Item> {
-    let chunks: Vec<Item> = file.chunks(db).iter().copied().map(Item::Chunk).collect();
-    let (mut odd, mut unbalanced, mut balance) = (false, false, 0);
-    for summary in chunks.iter().map(|&chunk| summary(db, chunk)) {
+fn chunk_summaries(db: &dyn Database, file: File) -> Vec<(ItemId, Arc<Summary>)> {
+    let settled = settled(db, file);
+    let of = |chunk: &Chunk| match settled.get(chunk) {
+        Some(brief) => (brief.id, brief.summary.clone()),
+        None => (chunk.id(db), summary(db, Item::Chunk(*chunk)).clone()),
+    };
+    file.chunks(db).iter().map(of).collect()
+}
+
+/// Whether the chunks do not show the file's shape. Braces that are off in several chunks but balance in the file mean
+/// such a shape; otherwise they are mistakes, each within its chunk.
+#[salsa::tracked(returns(copy))]
+fn is_parsed_whole(db: &dyn Database, file: File) -> bool {
+    let (summaries, mut odd, mut unbalanced, mut balance) = (chunk_summaries(db, file), false, false, 0);
+    for (_, summary) in summaries {
         odd |= summary.needs_whole_file && summary.brace_balance == 0 || summary.no_module_opens;
         unbalanced |= summary.brace_balance != 0;
         balance += i64::from(summary.brace_balance);
     }
-    if chunks.len() > 1 && (odd || unbalanced && balance == 0) { vec![Item::Whole(file)] } else { chunks }
+    summaries.len() > 1 && (odd || unbalanced && balance == 0)
+}
+
+#[salsa::tracked(returns(deref))]
+pub(super) fn items(db: &dyn Database, file: File) -> Vec<Item> {
+    match is_parsed_whole(db, file) {
+        true => vec![Item::Whole(file)],
+        false => file.chunks(db).iter().copied().map(Item::Chunk).collect(),
+    }
+}
+
+/// The diagnostics that each item has on its own.
+pub(super) fn within_items(db: &dyn Database, file: File) -> impl Iterator<Item = &Diagnostic> {
+    let settled = settled(db, file);
+    let is_clean =
+        |item: &Item| matches!(item, Item::Chunk(chunk) if settled.get(chunk).is_some_and(|it| !it.has_diagnostics));
+    items(db, file).iter().filter(move |item| !is_clean(item)).flat_map(move |&item| &verified(db, item).diagnostics)
 }
 
 #[salsa::tracked]
@@ -96,15 +139,12 @@ pub(super) fn function_summary(db: &dyn Database, file: File, id: FunctionId) ->
     &summary(db, item(db, file, id.item)).functions[id.index as usize]
 }
 
-/// Unchanged when a chunk's input is replaced, as [`items`] is not.
-#[salsa::tracked(returns(deref))]
-fn summaries(db: &dyn Database, file: File) -> Vec<(ItemId, Arc<Summary>)> {
-    items(db, file).iter().map(|&item| (item.id(db), summary(db, item).clone())).collect()
-}
-
 #[salsa::tracked]
 pub(super) fn links(db: &dyn Database, file: File) -> Links {
-    link::link(summaries(db, file))
+    match is_parsed_whole(db, file) {
+        true => link::link(&[(WHOLE, summary(db, Item::Whole(file)).clone())]),
+        false => link::link(chunk_summaries(db, file)),
+    }
 }
 
 /// What needs both the call graph and the IR of some functions.

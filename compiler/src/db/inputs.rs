@@ -79,6 +79,9 @@ pub(super) struct File {
     pub(super) config: Config,
     #[returns(deref)]
     pub(super) chunks: Vec<Chunk>,
+    /// The durable chunks that there were after the last large change. Some may have been replaced since.
+    #[returns(deref)]
+    pub(super) settled: Vec<Chunk>,
     /// One for each chunk, and one for the end of the text. Only presentation reads it, since most edits change it.
     #[returns(deref)]
     pub(super) starts: Vec<Start>,

@@ -13,6 +13,8 @@ use crate::ItemId;
 
 /// The largest text that a [`Source`] takes. Callers refuse anything larger.
 pub const MAX_FILE_BYTES: usize = 512 << 20;
+/// An edit that changes more than this many is a large one.
+const FEW_CHUNKS: usize = 64;
 
 /// A source file, which answers as an [`Analysis`]. A change cancels the queries running on its snapshots, and waits
 /// until all of those are dropped.
@@ -54,7 +56,8 @@ impl Source {
 
     pub(super) fn in_database(db: Db, name: &str, text: String, settings: Settings, replaced: Option<u32>) -> Source {
         let config = Config::builder(settings).durability(Durability::HIGH).new(&db);
-        let file = File::new(&db, name.to_owned(), config, Vec::new(), vec![Start::default()], replaced);
+        let file = File::builder(name.to_owned(), config, Vec::new(), Vec::new(), vec![Start::default()], replaced);
+        let file = file.settled_durability(Durability::HIGH).new(&db);
         let mut source = Source { analysis: Analysis { db, file }, spare: Vec::new(), created: 0 };
         source.splice(0..0, text);
         source
@@ -103,13 +106,14 @@ impl Source {
         let mut reusable = old[head..old.len() - tail].iter().copied();
         let total = old_chunks.len() - old.len() + count;
         let (buffer, first_load) = (Arc::new(text), old_chunks.is_empty());
+        let is_large = first_load || count - tail - head > FEW_CHUNKS;
         for n in head..count - tail {
             let mut text = Text { buffer: buffer.clone(), range: cuts[n]..cuts[n + 1] };
             if !first_load {
                 // Or each edit would keep a copy of its neighbours alive.
                 text = Text { range: 0..text.len(), buffer: Arc::new(String::from(&*text)) };
             }
-            chunks.push(self.chunk(reusable.next(), text, part_at(chunks.len(), total)));
+            chunks.push(self.chunk(reusable.next(), text, part_at(chunks.len(), total), is_large));
         }
         chunks.extend(&old_chunks[replaced.end - tail..]);
 
@@ -117,6 +121,10 @@ impl Source {
         for chunk in reusable {
             chunk.set_text(db).to(Text::default());
             self.spare.push(chunk);
+        }
+        if is_large {
+            let settled = chunks.iter().copied().filter(|chunk| chunk.is_durable(db)).collect();
+            file.set_settled(db).to(settled);
         }
         if chunks != old_chunks {
             for (position, chunk) in chunks.iter().enumerate() {
@@ -133,12 +141,12 @@ impl Source {
     }
 
     /// Until a chunk is edited it is durable, so that salsa need not look into it after edits elsewhere. To change a
-    /// durable input would have salsa look into all others, so the first edit makes a new one with the same id.
-    fn chunk(&mut self, reusable: Option<Chunk>, text: Text, part: Part) -> Chunk {
+    /// durable input would have salsa look into all others, so a small edit makes a new one with the same id.
+    fn chunk(&mut self, reusable: Option<Chunk>, text: Text, part: Part, is_large_edit: bool) -> Chunk {
         let db = &mut self.analysis.db;
         let (id, is_durable) = match reusable.or_else(|| self.spare.pop()) {
             Some(chunk) if chunk.text(db) == &*text => return chunk,
-            Some(chunk) if !chunk.is_durable(db) => {
+            Some(chunk) if is_large_edit || !chunk.is_durable(db) => {
                 chunk.set_text(db).to(text);
                 return chunk;
             }

@@ -95,3 +95,26 @@ fn a_hover_emits_one_entry() {
     watched.source.entry_listing(watched.source.entry_named("other").unwrap(), Target::Ptx).unwrap();
     assert_eq!(watched.runs("code"), 1);
 }
+
+#[test]
+fn small_and_large_edits_in_turn_give_what_a_fresh_source_gives() {
+    let module = |functions: usize, operand: &str| {
+        let function = |n| {
+            let header = format!("func.func() {{sym_name = #attr<func.sym_name>(\"f{n}\")}} {{");
+            format!("{header}\n^bb0(%p: !arith.f32):\n%q = arith.neg({operand}) : !arith.f32\nfunc.return()\n}}\n")
+        };
+        format!("builtin.module() {{\n^bb0:\n{}}}\n", (0..functions).map(function).collect::<String>())
+    };
+    let places = |source: &Source| Vec::from_iter(source.diagnostics().iter().map(|found| source.position(found.span)));
+    let mut source = Source::new("a.choir", "");
+    for (functions, operand, errors) in
+        [(100, "%p", 1), (200, "%x", 200), (3, "%p", 1), (150, "%x", 150), (150, "%p", 1)]
+    {
+        source.set_text(module(functions, operand));
+        assert_eq!(places(&source), places(&Source::new("a.choir", source.text())));
+        let at = source.text().rfind("neg(%").unwrap() + "neg(%".len();
+        source.edit(at..at + 1, "y");
+        assert_eq!(places(&source).len(), errors);
+        assert_eq!(places(&source), places(&Source::new("a.choir", source.text())));
+    }
+}
