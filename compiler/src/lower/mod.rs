@@ -38,6 +38,7 @@ struct Lowering<'a> {
     other_modules: u32,
     has_main_module: bool,
     parsed_types: FxHashMap<&'a str, Type>,
+    /// From regions that have ended, for the next ones.
     spare: Vec<op::Scratch<'a>>,
     has_successors: bool,
     has_syntax_errors: bool,

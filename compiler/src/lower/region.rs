@@ -66,10 +66,10 @@ impl<'a> Lowering<'a> {
         for node in node.nodes(K::Block) {
             let excuse_all = self.names.excuse_all;
             let expected = if facts.blocks.is_empty() { expected } else { &[] };
-            facts.blocks.push(BlockFacts::default());
-            let (block, facts) = (region.add_block(), facts.blocks.last_mut().expect("just pushed"));
-            self.arguments(node, parent, expected, &mut scratch.rest.results, &mut block.args, facts);
-            self.block_ops(node, parent, &mut scratch, &mut block.ops, facts);
+            let (block, mut found) = (region.add_block(), BlockFacts::default());
+            self.arguments(node, parent, expected, &mut scratch.rest.results, &mut block.args, &mut found);
+            self.block_ops(node, parent, &mut scratch, &mut block.ops, &mut found);
+            facts.blocks.push(found);
             self.names.excuse_all = excuse_all;
         }
         self.spare.push(scratch);

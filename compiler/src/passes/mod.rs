@@ -62,10 +62,11 @@ pub(crate) struct Abilities {
 /// Brings a function without calls into the subset above, and optimizes it.
 pub(crate) fn legalize(function: &mut Function, abilities: Abilities, options: EmitOptions) -> Result<(), Refusal> {
     let (most_values, fast_math) = (function.values.count() + MOST_ADDED_VALUES, options.fast_math);
-    if vectors::lanes(function) > MOST_ADDED_VALUES {
-        return Err(too_large(function));
+    match vectors::lanes(function) {
+        0 => {}
+        1..=MOST_ADDED_VALUES => vectors::split(function),
+        _ => return Err(too_large(function)),
     }
-    vectors::split(function);
     expand(function, most_values, |builder, op| warp::fold(builder, op, abilities, fast_math))?;
     expand(function, most_values, |builder, op| {
         warp::shuffle(builder, op).or_else(|| atomics::expand(builder, op, abilities))

@@ -17,8 +17,8 @@ pub(super) fn lanes(function: &Function) -> usize {
 }
 
 pub(super) fn split(function: &mut Function) {
-    let (count, has_vectors) = (function.values.count(), lanes(function) > 0);
-    if let Some(body) = function.body.as_mut().filter(|_| has_vectors) {
+    let count = function.values.count();
+    if let Some(body) = &mut function.body {
         let builder = Builder::new(&mut function.values, function.span);
         Splitter { builder, lanes: vec![ValueList::new(); count] }.region(body);
     }

@@ -21,6 +21,7 @@ impl Site<'_> {
         let (header, def) = (self.header, self.header.kind.def());
         let mut variable: Option<&Type> = None;
         let (mut agree, mut accesses) = (true, false);
+        // A closure can have an attribute only as an argument, and this one runs for every operand.
         let mut judge = std::convert::identity(
             #[inline(always)]
             |place: Place, ty: &'t Type, slot: &Slot| -> Checked {

@@ -80,8 +80,8 @@ pub(crate) fn real_path(path: &Path) -> PathBuf {
     resolved.map_or(absolute.clone(), |(folder, name)| folder.join(name))
 }
 
-/// Replaces a file in one step, keeping its owner, its permissions, and a symbolic link to it. A file that already has these
-/// contents is left untouched. Returns whether it was written.
+/// Replaces a file in one step, keeping its owner, its permissions, and a symbolic link to it. A file that already
+/// has these contents is left untouched. Returns whether it was written.
 pub(crate) fn write(path: &Path, contents: &[u8]) -> io::Result<bool> {
     match fs::metadata(path) {
         // A pipe or a device, such as /dev/stdout, cannot be replaced.
