@@ -72,9 +72,7 @@ impl Artifacts {
         for (extension, text) in &self.contents {
             let path = path_of(extension);
             match text {
-                Some(text) if is_ours(*extension) || !fs::read(&path).is_ok_and(|old| old != text.as_bytes()) => {
-                    current.push((path, text))
-                }
+                Some(text) if is_ours(*extension) || is_absent_or_holds(&path, text) => current.push((path, text)),
                 Some(_) => {
                     let why = "no build wrote it; move it away, or choose another `out-dir`";
                     return Err(format!("cannot replace {}: {why}", path.display()));
@@ -101,6 +99,10 @@ impl Artifacts {
 fn listed_in(path: &Path) -> Vec<&'static str> {
     let targets = fs::read(path).ok().and_then(|text| manifest::targets(&text));
     targets.map_or(Vec::new(), |targets| targets.into_iter().map(Target::extension).chain([MANIFEST]).collect())
+}
+
+fn is_absent_or_holds(path: &Path, text: &str) -> bool {
+    path.symlink_metadata().is_err() || fs::read(path).is_ok_and(|old| old == text.as_bytes())
 }
 
 fn cannot(verb: &str, path: &Path, error: &io::Error) -> String {

@@ -80,3 +80,12 @@ fn files_of_the_user_in_a_chosen_out_dir_are_neither_removed_nor_replaced() {
     assert!(project.read("a.ptx").unwrap().contains("f64"));
     assert_eq!((project.read("a.metal"), project.read("a.host.choir")), (None, Some("// mine".to_owned())));
 }
+
+#[cfg(unix)]
+#[test]
+fn a_file_of_the_user_that_cannot_be_read_is_not_taken_for_absent() {
+    let project = Project::with(&[("choir.toml", "out-dir = \".\""), ("a.choir", GOOD)]);
+    std::os::unix::fs::symlink("unmounted/a.ptx", project.path().join("a.ptx")).unwrap();
+    assert!(project.run("build").stderr.contains("a.ptx: no build wrote it"));
+    assert!(project.path().join("a.ptx").is_symlink());
+}
