@@ -47,6 +47,8 @@ pub(crate) struct Array {
 pub(crate) struct Arrays {
     pub(crate) list: Vec<Array>,
     positions: FxHashMap<Value, usize>,
+    /// The bits that are set in any offset into dynamic shared memory.
+    dynamic_offsets: u32,
 }
 
 impl Arrays {
@@ -75,6 +77,7 @@ impl Arrays {
     fn add(&mut self, function: &Function, op: &Op, place: Place) {
         let memref = function.values.memref(op.result());
         self.positions.insert(op.result(), self.list.len());
+        self.dynamic_offsets |= if let Place::Dynamic(offset) = place { offset } else { 0 };
         self.list.push(Array {
             value: op.result(),
             span: op.span,
@@ -88,6 +91,18 @@ impl Arrays {
     /// The position in `list` of the array that `value` declares.
     pub(crate) fn position(&self, value: Value) -> usize {
         self.positions[&value]
+    }
+
+    /// The bytes that one access through a memref may take. An offset into dynamic shared memory may allow fewer than
+    /// a vector has.
+    pub(crate) fn widest_access(&self, memref: Value, space: Space) -> u64 {
+        let place = self.positions.get(&memref).map(|&position| self.list[position].place);
+        let offsets = match place {
+            Some(Place::Dynamic(offset)) => offset,
+            None if space == Space::Shared => self.dynamic_offsets,
+            Some(Place::Shared | Place::Local | Place::Global(_)) | None => 0,
+        };
+        1 << (u64::from(offsets) | WIDEST_ACCESS).trailing_zeros()
     }
 
     /// The position among the function's globals of the one that `value` names.

@@ -72,7 +72,13 @@ impl Analysis {
         (line + 1, prefix.chars().count() as u32 + 1)
     }
 
-    /// The same for many spans, mostly of one function in a row. The column is in bytes, which unlike characters takes
+    /// The line alone, which takes no pass over a long one.
+    #[doc(hidden)]
+    pub fn line_number(&self, span: Span) -> u32 {
+        self.line_and_prefix(self.range(span).start().into()).0 + 1
+    }
+
+    /// The lines and columns of many spans, mostly of one function in a row. The column is in bytes, which unlike characters takes
     /// no pass over a long line.
     pub(super) fn byte_positions(&self) -> impl FnMut(Span) -> (u32, u32) {
         let (chunks, starts) = (self.file.chunks(&self.db), self.file.starts(&self.db));

@@ -62,6 +62,7 @@ fn convert(op: &mut Op, values: &Values) -> Result<(), Refusal> {
 }
 
 fn become_twin(op: &mut Op, twin: OpKind) {
+    let kept = if op.is_system_wide() { op.slots.len() } else { op.slots.len().min(twin.def().attrs.len()) };
     let slots = std::mem::take(&mut op.slots);
-    op.rewrite(twin, &slots[..slots.len().min(twin.def().attrs.len())]);
+    op.rewrite(twin, &slots[..kept]);
 }

@@ -22,8 +22,20 @@ fn the_header_is_the_lowest_that_covers_every_entry() {
 
 #[test]
 fn many_parameters_raise_the_header() {
-    let params: Vec<String> = (0..600).map(|n| format!("%p{n}: $i64")).collect();
+    let params: Vec<String> = (0..513).map(|n| format!("%p{n}: $i64")).collect();
     assert_holds(&ptx(&kernel(&params.join(", "), "")), &[".version 8.1\n.target sm_70\n"], &[]);
+}
+
+#[test]
+fn an_atomic_keeps_the_scope_of_the_system() {
+    let atomic = |op: &str, ty: &str, scope: &str| {
+        let attributes = format!("{{ordering = @gpu.ordering(relaxed), scope = @gpu.scope({scope})}}");
+        ptx(&over(ty, &format!("%old = gpu.atomic_{op} {attributes} : ${ty}")))
+    };
+    assert_holds(&atomic("add(%x, %i, %a)", "i32", "system"), &["red.sys.global.add", ".target sm_60"], &[]);
+    assert_holds(&atomic("cas(%x, %i, %a, %a)", "i32", "system"), &["atom.sys.global.cas"], &["membar"]);
+    assert_holds(&atomic("add(%x, %i, %a)", "f32", "system"), &["red.sys.global.add.f32"], &["membar"]);
+    assert_holds(&atomic("add(%x, %i, %a)", "i32", "device"), &[".target sm_52"], &[".sys"]);
 }
 
 #[test]

@@ -173,3 +173,65 @@ fn the_examples_are_estimated_within_two_registers_or_five_percent() {
         }
     }
 }
+
+/// A kernel with `%x`, a buffer of this type, and `%t`, the thread's index.
+fn kernel_file(before: &str, ty: &str, body: &str) -> (TempDir, String) {
+    let text = format!(
+        r#"builtin.module() {{
+^bb0:
+{before}
+func.func() {{kernel = #attr<func.kernel>, sym_name = #attr<func.sym_name>("k")}} {{
+^bb0(%x: !memref<?,arith.{ty},device>, %n: !arith.index):
+%t = gpu.thread_idx() {{dim = #attr<gpu.dim>("x")}} : !arith.index
+{body}
+func.return()
+}}
+}}
+"#
+    );
+    let (folder, path) = scratch_file("k.choir", text);
+    (folder, path.display().to_string())
+}
+
+fn figures(path: &str, flags: &[&str]) -> Value {
+    serde_json::from_str(&report(project_root(), &[&[path, "--format", "json"], flags].concat())).unwrap()
+}
+
+#[test]
+fn each_routine_fits_the_lowest_limit_beside_its_operands() {
+    for (ty, op) in [("f64", "div(%a, %b)"), ("f64", "sqrt(%a)"), ("i64", "div(%a, %b)"), ("u64", "rem(%a, %b)")] {
+        let body = format!(
+            "%a = memref.load(%x, %t) : TYPE\n%b = memref.load(%x, %n) : TYPE\n%q = arith.{op} : TYPE
+            %p = arith.mul(%q, %a) : TYPE\n%s = arith.add(%p, %b) : TYPE\nmemref.store(%s, %x, %t)"
+        );
+        let (_folder, path) = kernel_file("", ty, &body.replace("TYPE", &format!("!arith.{ty}")));
+        for (arch, limit) in [("sm_52", 24), ("sm_80", 24), ("sm_80", 25), ("sm_90", 26)] {
+            let kernel = figures(&path, &["--arch", arch, "--max-registers", &limit.to_string()]);
+            assert!(kernel["registers"].as_u64().unwrap() <= limit, "{op} of {ty}: {kernel}");
+        }
+    }
+}
+
+#[test]
+fn an_array_that_stays_in_memory_keeps_no_other_there() {
+    let body = "%large = memref.alloca() : !memref<512,arith.index,local>
+        %small = memref.alloca() : !memref<2,arith.index,local>
+        %zero = arith.constant() properties(0:i64) : !arith.index
+        memref.store(%n, %large, %t)\nmemref.store(%t, %small, %zero)
+        %a = memref.load(%small, %zero) : !arith.index\n%b = memref.load(%large, %n) : !arith.index
+        memref.store(%b, %x, %a)";
+    let (_folder, path) = kernel_file("", "index", body);
+    assert_eq!(figures(&path, &[])["local_bytes"], 2048);
+}
+
+#[test]
+fn each_global_has_its_own_address() {
+    let ty = "!memref<64,arith.i32,device>";
+    let global =
+        |name| format!("memref.global() {{sym_name = {name:?}, type = [{ty}], alignment = 4:i64, constant = false}}\n");
+    let get = |name| format!("%{name} = memref.get_global() {{sym_name = {name:?}}} : {ty}\n");
+    let body = get("a") + &get("b") + "%v = memref.load(%a, %t) : !arith.i32\nmemref.store(%v, %b, %t)";
+    let (_folder, path) = kernel_file(&(global("a") + &global("b")), "i32", &body);
+    let listing = choir(["emit", &path, "--target", "machine"]).success();
+    assert!(listing.contains("0x170]") && listing.contains("0x178]"), "{listing}");
+}

@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 use super::code::{Block, File, Function, Op, Reg};
 
 /// The most values that may be live into blocks, summed over the blocks.
-const MOST_ENTRIES: usize = 4_000_000;
+pub(super) const MOST_ENTRIES: usize = 4_000_000;
 
 /// Positions count the instructions of all blocks in order.
 pub(super) struct Liveness {

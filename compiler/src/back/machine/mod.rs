@@ -10,12 +10,11 @@ pub mod code;
 mod combine;
 mod dead;
 mod dependencies;
-mod flatten;
+mod if_conversion;
 mod legalize;
 mod liveness;
 mod lower;
 mod maxwell;
-mod numbering;
 mod occupancy;
 mod offsets;
 mod op;
@@ -27,13 +26,14 @@ mod schedule;
 pub mod stage;
 mod uniform;
 mod unroll;
-mod widen;
+mod value_numbering;
+mod vectorize;
 
 use crate::analysis::arrays::Place;
 use crate::back::{Arch, EmitOptions, ptx};
 use crate::ir::diagnostic::Refusal;
 use crate::ir::{FunctionKind, Program, Scalar, Span};
-use allocate::Room;
+use allocate::Budget;
 use code::{Block, File, Function, Instruction, Op, Slot};
 use liveness::{Liveness, is_gpr};
 pub use occupancy::{Limit, Occupancy, Processor, Step};
@@ -168,10 +168,13 @@ pub fn compile(program: &Program, options: Options) -> Result<Estimate, Vec<Refu
             ptx.code.len()
         )));
     }
-    let (mut function, shared_bytes) = lower::lower(&ptx, &exchanges);
+    let (mut function, shared_bytes) =
+        lower::lower(&ptx, &exchanges, limit - processor.hidden_registers() - 1 - ALIGNMENT_SLACK);
     optimize(&mut function, options);
     let Assigned { pressure, spilled, barriers } = assign_registers(&mut function, entry.kind, options, processor)
-        .ok_or_else(|| refuse("too many values are live across too many branches".to_owned()))?;
+        .ok_or_else(|| {
+            refuse(format!("summed over its basic blocks, more than {} values are live", liveness::MOST_ENTRIES))
+        })?;
     shorten_jumps(&mut function);
     dependencies::assign(&mut function, options.arch);
     exchanges.note_attributes(&function.blocks);
@@ -218,12 +221,12 @@ fn optimize(function: &mut Function, options: Options) {
     propagate::propagate_copies(function);
     dead::remove(function);
     let alignments = offsets::fold(function);
-    widen::widen_shared_loads(function, &alignments);
+    vectorize::shared_loads(function, &alignments);
     dead::remove(function);
-    numbering::merge_repeats(function);
+    value_numbering::merge_repeats(function);
     combine::combine(function, options);
     dead::remove(function);
-    flatten::flatten_branches(function);
+    if_conversion::convert(function);
 }
 
 struct Assigned {
@@ -250,7 +253,7 @@ fn assign_registers(
     legalize::real_copies(function);
     if arch.sm < 70 {
         maxwell::rewrite(function);
-        numbering::merge_repeats(function);
+        value_numbering::merge_repeats(function);
     }
     legalize::legalize(function);
 
@@ -273,8 +276,8 @@ fn assign_registers(
     let wanted = budget.clamp(needed, needed + MOST_IDLE);
     // A stage has no stack, and leaves its colours in the first registers.
     let scratch = if kind.is_stage() { (limit - reserved) as usize } else { STACK_POINTER };
-    let room = Room { wanted: wanted - hidden, limit: limit - hidden, scratch, parts_banks: arch.sm >= 70 };
-    let spilled = allocate::allocate(function, &liveness, room, arch);
+    let budget = Budget { wanted: wanted - hidden, limit: limit - hidden, scratch, parts_banks: arch.sm >= 70 };
+    let spilled = allocate::allocate(function, &liveness, budget, arch);
     schedule::interleave(function);
     let barriers = if arch.sm >= 70 { uniformity.reconverge(function) } else { 0 };
     Some(Assigned { pressure, spilled: origins.held(function, spilled), barriers })

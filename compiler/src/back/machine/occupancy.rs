@@ -1,13 +1,13 @@
 //! How many blocks of a kernel one multiprocessor holds at once.
 
-use crate::back::Arch;
+use crate::back::{Arch, ptx};
 
 pub(super) const WARP: u32 = 32;
 const REGISTERS: u32 = 64 << 10;
 /// Registers are granted to a warp in these units, out of one of the partitions of the register file.
 const REGISTER_UNIT: u32 = 256;
 const PARTITIONS: u32 = 4;
-const BLOCK_THREADS: u32 = 1024;
+const BLOCK_THREADS: u32 = ptx::limits::BLOCK_THREADS as u32;
 /// Before sm_70, no launch can ask for more.
 const OLD_BLOCK_SHARED_BYTES: u64 = 48 << 10;
 

@@ -353,7 +353,11 @@ impl fmt::Display for Access {
 
 impl fmt::Display for Interpolation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(["pass", "pass_mul_w", "constant"][*self as usize])
+        f.write_str(match self {
+            Interpolation::Pass => "pass",
+            Interpolation::PassMulW => "pass_mul_w",
+            Interpolation::Constant => "constant",
+        })
     }
 }
 
@@ -410,7 +414,12 @@ impl fmt::Display for Op {
             Tex { group, binding, mask, level } => {
                 let channels: String =
                     "rgba".chars().zip(0..).filter(|(_, bit)| mask >> bit & 1 == 1).map(|it| it.0).collect();
-                write!(f, "tex.2d{}.{channels} t[{group}][{binding}]", ["", ".lz", ".ll"][level as usize])
+                let level = match level {
+                    Level::Automatic => "",
+                    Level::Zero => ".lz",
+                    Level::Given => ".ll",
+                };
+                write!(f, "tex.2d{level}.{channels} t[{group}][{binding}]")
             }
             Ldc(address) => write!(f, "ldc {}", Constant(address)),
             FSwzAdd(dim) => write!(f, "fswzadd.{dim}"),

@@ -1,6 +1,6 @@
 //! Where the registers go, in terms of the source.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::code::{Function, Reg};
 use super::liveness::{Liveness, is_gpr};
@@ -40,14 +40,14 @@ impl Origins {
     pub(super) fn held(&self, function: &Function, values: impl IntoIterator<Item = Reg>) -> Vec<Held> {
         let mut values: Vec<Reg> = values.into_iter().collect();
         values.sort_unstable();
-        let (mut all, mut positions) = (Vec::new(), FxHashMap::default());
+        let (mut all, mut positions, mut named) = (Vec::new(), FxHashMap::default(), FxHashSet::default());
         for value in values {
             let span = self.0[value.index()];
             let position = *positions.entry(span).or_insert(all.len());
             all.extend((position == all.len()).then(|| Held { span, names: Vec::new(), registers: 0 }));
             let held = &mut all[position];
             let name = function.values.names.get(&value.index()).map(ToString::to_string);
-            held.names.extend(name.filter(|name| !held.names.contains(name)));
+            held.names.extend(name.filter(|name| named.insert((position, name.clone()))));
             held.registers += 1;
         }
         all.sort_by_key(|held| std::cmp::Reverse(held.registers));

@@ -27,23 +27,31 @@ struct Promoter {
 /// Tells whether there was such an array.
 pub(super) fn promote_arrays(function: &mut Function) -> bool {
     let (mut arrays, mut constants) = (FxHashSet::default(), FxHashMap::default());
-    let (mut elements, mut structures) = (0, 0);
+    let (mut sizes, mut structures) = (Vec::new(), 0);
     function.walk(&mut |op| {
         structures += u64::from(!op.regions.is_empty());
         if let Some(constant) = Constant::of(op) {
             constants.insert(op.result(), constant.bits);
         } else if op.kind == OpKind::Alloca {
             let memref = function.values.memref(op.result());
-            let size =
-                memref.size.filter(|size| elements + size <= MOST_ELEMENTS && memref.element.as_scalar().is_some());
-            elements += size.unwrap_or(0);
-            arrays.extend(size.map(|_| op.result()));
+            if let Some(size) = memref.size.filter(|_| memref.element.as_scalar().is_some()) {
+                arrays.insert(op.result());
+                sizes.push((op.result(), size));
+            }
         }
         let is_whole = |at: Address, lanes: &[Value]| function.values.reinterpreted(at.memref, lanes[0]).is_none();
         if !plain_access(op).is_some_and(|(at, lanes)| constants.contains_key(&at.index) && is_whole(at, lanes)) {
             op.operands.iter().for_each(|operand| _ = arrays.remove(operand));
         }
     });
+    let mut elements = 0;
+    for (array, size) in sizes {
+        if arrays.contains(&array) && size <= MOST_ELEMENTS - elements {
+            elements += size;
+        } else {
+            arrays.remove(&array);
+        }
+    }
     let Some(body) = function.body.as_mut().filter(|_| !arrays.is_empty() && elements * structures <= MOST_CARRIED)
     else {
         return false;

@@ -124,7 +124,8 @@ impl Writer<'_> {
         if lanes.len() == 1 && !is_volatile && !is_viewed {
             return vec![(self.element(at), lanes)];
         }
-        let widest = if scalar.bits() == 64 { 2 } else { 4 };
+        let widest =
+            (self.arrays.widest_access(at.memref, self.space(at)) as usize / scalar.bytes() as usize).clamp(1, 4);
         let (qualifier, width) = if is_volatile { ("volatile ", 1) } else { ("", lanes.len().min(widest)) };
         let pointer = self.pointer(at, qualifier, &vector_type(scalar, width));
         lanes.chunks(width).enumerate().map(|(position, lanes)| (format!("({pointer})[{position}]"), lanes)).collect()

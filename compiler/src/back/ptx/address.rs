@@ -9,7 +9,7 @@ use crate::ir::view::{
 };
 use crate::ir::{Op, Value, eval};
 
-/// The hardware's offsets have 24 bits.
+/// Half of what the hardware's 24 bits hold, so that the later parts of a wide access fit too.
 const OFFSETS: std::ops::Range<i64> = -(1 << 22)..1 << 22;
 
 /// What is known of a 32-bit integer, read as unsigned.

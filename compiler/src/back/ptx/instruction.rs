@@ -195,8 +195,8 @@ pub(crate) enum Opcode {
     /// The address comes first.
     Store(Space, Hint),
     /// Without a result, it is `red`.
-    Atomic(Space, AtomicKind),
-    CompareAndSwap(Space),
+    Atomic(Space, AtomicKind, Scope),
+    CompareAndSwap(Space, Scope),
     BlockBarrier,
     WarpBarrier,
     Fence(Scope),

@@ -16,8 +16,8 @@ pub(super) const LOWEST: Arch = Arch::sm(52);
 pub(crate) const STATIC_SHARED_BYTES: u64 = 48 << 10;
 pub(crate) const LOCAL_BYTES: u64 = 512 << 10;
 pub(crate) const BLOCK_THREADS: u64 = 1024;
-/// More needs sm_70 and PTX 8.1.
-pub(super) const PLAIN_PARAM_BYTES: u64 = 4352;
+/// More needs sm_70 and PTX 8.1. ptxas takes 4,352, but the CUDA driver does not launch that.
+pub(super) const PLAIN_PARAM_BYTES: u64 = 4096;
 pub(crate) const PARAM_BYTES: u64 = 32764;
 
 /// The architecture to emit an inlined entry for.
@@ -101,6 +101,7 @@ fn requirement(function: &Function, op: &Op) -> Result<u32, &'static str> {
         View::Memory(access) if atomic_bits(function, access).is_some_and(|bits| bits < 32) => {
             Err("atomics need elements of 32 or 64 bits; widen the elements")
         }
+        View::Memory(_) if op.is_system_wide() => Ok(60),
         View::Memory(MemoryOp::AtomicRmw(update)) if update.kind == AtomicKind::Add && scalar() == Scalar::F64 => {
             Ok(60)
         }

@@ -7,15 +7,18 @@ use super::instruction::{Alu, ByClass, Class, Hint, Instruction, Opcode, Operand
 use super::select::Selector;
 use crate::analysis::arrays::Place;
 use crate::ir::view::{AtomicCas, AtomicRmw, Load, MemoryOp, Store};
-use crate::ir::{AtomicKind, Cache, Eviction, Op, Scalar, Space, Value};
+use crate::ir::{AtomicKind, Cache, Eviction, Op, Scalar, Scope, Space, Value};
 
-/// The most lanes and bytes of one access.
+/// The most lanes of one access.
 const LANES: usize = 4;
-const BYTES: usize = 16;
 
 /// The type that loads and stores a scalar.
 fn stored(scalar: Scalar) -> Ty {
     if Class::of(scalar) == Class::Half { Ty::Bits(16) } else { Ty::of(scalar) }
+}
+
+fn scope(atomic: &Op) -> Scope {
+    if atomic.is_system_wide() { Scope::System } else { Scope::Device }
 }
 
 /// How the lanes of a load or store are grouped into instructions.
@@ -23,28 +26,26 @@ struct Grouping {
     /// Many narrow lanes move packed into words.
     lanes_per_part: usize,
     parts_per_access: usize,
+    lane_bytes: usize,
     ty: Ty,
     class: Class,
 }
 
 impl Grouping {
-    fn new(scalar: Scalar, lanes: usize) -> Grouping {
-        let bytes = scalar.bytes() as usize;
-        if lanes > LANES && bytes < 4 {
-            return Grouping {
-                lanes_per_part: 4 / bytes,
-                parts_per_access: LANES,
-                ty: Ty::Bits(32),
-                class: Class::Word,
-            };
-        }
-        let class = if scalar == Scalar::Bool { Class::Word } else { Class::of(scalar) };
-        Grouping { lanes_per_part: 1, parts_per_access: LANES.min(BYTES / bytes), ty: stored(scalar), class }
+    fn new(scalar: Scalar, lanes: usize, most_bytes: usize) -> Grouping {
+        let lane_bytes = scalar.bytes() as usize;
+        let (lanes_per_part, ty, class) = match lanes > LANES && lane_bytes < 4 && most_bytes >= 4 {
+            true => (4 / lane_bytes, Ty::Bits(32), Class::Word),
+            false => (1, stored(scalar), if scalar == Scalar::Bool { Class::Word } else { Class::of(scalar) }),
+        };
+        let parts_per_access = (most_bytes / (lanes_per_part * lane_bytes)).clamp(1, LANES);
+        Grouping { lanes_per_part, parts_per_access, lane_bytes, ty, class }
     }
 
     /// The lanes of each access, with its offset in bytes.
     fn accesses<'a>(&self, lanes: &'a [Value]) -> impl Iterator<Item = (&'a [Value], i32)> + use<'a> {
-        lanes.chunks(self.lanes_per_part * self.parts_per_access).zip((0..).step_by(BYTES))
+        let count = self.lanes_per_part * self.parts_per_access;
+        lanes.chunks(count).zip((0..).step_by(count * self.lane_bytes))
     }
 }
 
@@ -97,7 +98,7 @@ impl Selector<'_> {
             space,
             &[Cache::Always, Cache::Global, Cache::Streaming, Cache::LastUse],
         );
-        let grouping = Grouping::new(scalar, op.results.len());
+        let grouping = Grouping::new(scalar, op.results.len(), self.arrays.widest_access(load.memref, space) as usize);
         for (lanes, at) in grouping.accesses(&op.results) {
             let groups = lanes.chunks(grouping.lanes_per_part);
             let parts: SmallVec<[Register; LANES]> = groups.clone().map(|_| self.fresh(grouping.class)).collect();
@@ -136,7 +137,7 @@ impl Selector<'_> {
             space,
             &[Cache::WriteBack, Cache::Global, Cache::Streaming, Cache::WriteThrough],
         );
-        let grouping = Grouping::new(scalar, lanes.len());
+        let grouping = Grouping::new(scalar, lanes.len(), self.arrays.widest_access(store.memref, space) as usize);
         for (lanes, at) in grouping.accesses(lanes) {
             let mut operands: SmallVec<[Operand; 1 + LANES]> = smallvec![Operand::Memory(base, offset + at)];
             operands.extend(lanes.chunks(grouping.lanes_per_part).map(|lanes| Operand::from(self.pack(lanes, scalar))));
@@ -177,7 +178,7 @@ impl Selector<'_> {
         // `red` has no exchange.
         let old = (kind == AtomicKind::Exchange || self.is_used(op.result())).then(|| self.define(op.result()));
         let operands = [Operand::Memory(base, offset), self.location(value)];
-        self.push(Opcode::Atomic(self.space(memref), kind), ty, old.as_slice(), &operands);
+        self.push(Opcode::Atomic(self.space(memref), kind, scope(op)), ty, old.as_slice(), &operands);
     }
 
     fn compare_and_swap(&mut self, swap: AtomicCas) {
@@ -185,7 +186,7 @@ impl Selector<'_> {
         let (base, offset) = self.address(swap.address());
         let operands = [Operand::Memory(base, offset), self.location(expected), self.location(desired)];
         let (old, ty) = (self.define(op.result()), Ty::Bits(self.scalar(expected).bits()));
-        self.push(Opcode::CompareAndSwap(self.space(memref)), ty, &[old], &operands);
+        self.push(Opcode::CompareAndSwap(self.space(memref), scope(op)), ty, &[old], &operands);
     }
 }
 

@@ -215,18 +215,21 @@ impl Line<'_> {
             Opcode::LoadParam => &["ld.param"],
             Opcode::Load(from, how) => &["ld", hint(how)[0], space(from), hint(how)[1], vector(results.len())],
             Opcode::Store(to, how) => &["st", hint(how)[0], space(to), hint(how)[1], vector(operands.len() - 1)],
-            Opcode::Atomic(at, kind) => &[
+            Opcode::Atomic(at, kind, reach) => &[
                 if results.is_empty() { "red" } else { "atom" },
+                if reach == Scope::System { ".sys" } else { "" },
                 space(at),
                 ".",
                 if kind == AtomicKind::Exchange { "exch" } else { kind.stem() },
             ],
-            Opcode::CompareAndSwap(at) => &["atom", space(at), ".cas"],
+            Opcode::CompareAndSwap(at, reach) => {
+                &[if reach == Scope::System { "atom.sys" } else { "atom" }, space(at), ".cas"]
+            }
             Opcode::BlockBarrier => &["bar.sync"],
             Opcode::WarpBarrier => &["bar.warp.sync"],
             Opcode::Fence(Scope::System) => &["membar.sys"],
             Opcode::Fence(Scope::Device | Scope::Cluster) => &["membar.gl"],
-            Opcode::Fence(_) => &["membar.cta"],
+            Opcode::Fence(Scope::Thread | Scope::Warp | Scope::Block) => &["membar.cta"],
             Opcode::ActiveMask => &["activemask"],
             Opcode::Vote(VoteOp::AllSync(..)) => &["vote.sync.all"],
             Opcode::Vote(VoteOp::AnySync(..)) => &["vote.sync.any"],

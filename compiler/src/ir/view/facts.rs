@@ -2,7 +2,7 @@
 
 use super::{Alloc, DerivativeOp, MemoryOp, OverflowOp, ResourceOp, ShiftOp, SyncOp, VoteOp};
 use super::{AtomicCas, AtomicRmw, CpAsyncShared, Fence, Load, NumberOp, Store, Uniform, UniformElement};
-use crate::ir::{ABSENT, Cache, Dim, Ordering, Payload, Scope, Value};
+use crate::ir::{ABSENT, Cache, Dim, Op, Ordering, Payload, Scope, Value};
 
 /// An element of a memref.
 #[derive(Clone, Copy)]
@@ -72,6 +72,18 @@ impl MemoryOp<'_> {
 /// Those of a load or a store that is atomic and orders nothing, which no text can spell. It is `volatile`, and that is
 /// all that some targets need to know.
 pub(crate) const ATOMIC_SLOTS: [u64; 3] = [Cache::Volatile as u64, ABSENT, 1];
+
+impl Op {
+    /// Whether an atomic update or swap was written with the scope `system`. That follows the slot of its one attribute.
+    pub(crate) fn is_system_wide(&self) -> bool {
+        self.slots.len() == 2 && (AtomicRmw::of(self).is_some() || AtomicCas::of(self).is_some())
+    }
+
+    /// The slots for such an op, whose attribute has this one if any.
+    pub(crate) fn system_wide(slot: Option<u64>) -> [u64; 2] {
+        [slot.unwrap_or(ABSENT), Scope::System.slot()]
+    }
+}
 
 impl Fence<'_> {
     /// The slots of one that the ordering of an atomic asks for.

@@ -44,7 +44,9 @@ impl Form {
             form.layouts.push(layout);
         }
         if form.layouts.len() > MOST_LAYOUTS {
-            return Err(refuse("too many strided views lie one on another; take this one of the memory beneath"));
+            return Err(refuse(&format!(
+                "over {MOST_LAYOUTS} strided views lie one on another; take this one of the memory beneath"
+            )));
         }
         Ok((form, added))
     }

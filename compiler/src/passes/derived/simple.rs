@@ -108,7 +108,10 @@ fn atomic(builder: &mut Builder, op: &Op, memref: Value, kind: OpKind, operands:
     if releases && (is_total || kind != OpKind::Load) {
         builder.op(OpKind::Fence, &[], &Fence::implied(scope), &[]);
     }
-    let results = builder.op(kind, operands, slots, &types);
+    let system_wide = Op::system_wide(slots.first().copied());
+    let is_update = matches!(kind, OpKind::AtomicRmw | OpKind::AtomicCas);
+    let results =
+        builder.op(kind, operands, if is_update && scope == Scope::System { &system_wide } else { slots }, &types);
     if acquires && (is_total || kind != OpKind::Store) {
         builder.op(OpKind::Fence, &[], &Fence::implied(scope), &[]);
     }

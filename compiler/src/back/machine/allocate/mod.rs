@@ -25,7 +25,7 @@ use registers::Registers;
 
 /// The general registers that allocation may use.
 #[derive(Clone, Copy)]
-pub(super) struct Room {
+pub(super) struct Budget {
     /// It takes more than these only where it must.
     pub(super) wanted: u32,
     pub(super) limit: u32,
@@ -52,8 +52,8 @@ struct Definition {
 
 /// Rewrites SSA values to registers, removes the virtual ops, and gives the values that were spilled. Only the general
 /// file may overflow.
-pub(super) fn allocate(function: &mut Function, liveness: &Liveness, room: Room, arch: Arch) -> FxHashSet<Reg> {
-    let mut registers = Registers::new(function.values.count, room, liveness, Hints::of(function));
+pub(super) fn allocate(function: &mut Function, liveness: &Liveness, budget: Budget, arch: Arch) -> FxHashSet<Reg> {
+    let mut registers = Registers::new(function.values.count, budget, liveness, Hints::of(function));
     // The values in registers at each block's start and end.
     let (mut entries, mut exits) = (Vec::new(), Vec::<Vec<(Reg, Reg)>>::new());
     let mut definitions = Vec::new();
@@ -117,7 +117,7 @@ pub(super) fn allocate(function: &mut Function, liveness: &Liveness, room: Room,
         }
     }
     let slots = share_slots(function, liveness, &spilled, &phis);
-    copies::sequence(function, Reg::new(File::Mem, slots), Reg::new(File::Gpr, room.scratch), arch);
+    copies::sequence(function, Reg::new(File::Mem, slots), Reg::new(File::Gpr, budget.scratch), arch);
     spilled
 }
 

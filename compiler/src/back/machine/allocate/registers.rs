@@ -9,7 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::hints::{Hints, reads_late};
-use super::{Room, slot_of};
+use super::{Budget, slot_of};
 use crate::back::machine::code::{File, Instruction, Op, Reg, Src};
 use crate::back::machine::liveness::Liveness;
 
@@ -32,7 +32,7 @@ pub(super) struct Registers<'a> {
     hints: Hints,
     /// The general file starts at the size that the live values need, and grows if groups do not fit.
     files: EnumMap<File, Vec<Register>>,
-    room: Room,
+    budget: Budget,
     /// The register that each value was last in.
     last_places: Vec<Option<u8>>,
     /// Each stays true until the position passes it.
@@ -50,9 +50,9 @@ pub(super) struct Registers<'a> {
 }
 
 impl<'a> Registers<'a> {
-    pub(super) fn new(values: usize, room: Room, liveness: &'a Liveness, hints: Hints) -> Self {
+    pub(super) fn new(values: usize, budget: Budget, liveness: &'a Liveness, hints: Hints) -> Self {
         let size_of = |file: File| match file {
-            File::Gpr => room.wanted.clamp(2, room.limit),
+            File::Gpr => budget.wanted.clamp(2, budget.limit),
             File::Ugpr | File::Pred | File::Upred | File::Carry => file.size(),
             File::Bar | File::Mem => 0,
         };
@@ -60,7 +60,7 @@ impl<'a> Registers<'a> {
             liveness,
             hints,
             files: EnumMap::from_fn(|file| vec![Register::default(); size_of(file) as usize]),
-            room,
+            budget,
             last_places: vec![None; values],
             next_uses: vec![Cell::new(0); values],
             spilled: FxHashSet::default(),
@@ -106,11 +106,11 @@ impl<'a> Registers<'a> {
 
     fn is_free(&self, file: File, at: usize) -> bool {
         let is_free = |register: &Register| register.holder.is_none() && !register.is_written;
-        (file, at) != (File::Gpr, self.room.scratch) && self.files[file].get(at).is_some_and(is_free)
+        (file, at) != (File::Gpr, self.budget.scratch) && self.files[file].get(at).is_some_and(is_free)
     }
 
     fn grow(&mut self, file: File) -> bool {
-        let can = file == File::Gpr && self.files[File::Gpr].len() < self.room.limit as usize;
+        let can = file == File::Gpr && self.files[File::Gpr].len() < self.budget.limit as usize;
         self.files[File::Gpr].extend(can.then(Register::default));
         can
     }
@@ -162,7 +162,7 @@ impl<'a> Registers<'a> {
                     (0..self.files[File::Gpr].len()).step_by(size).filter(|&start| (start..start + size).all(is_open));
                 starts
                     .clone()
-                    .find(|&start| !group.iter().zip(start..).any(|(&part, at)| self.is_shunned(part, at)))
+                    .find(|&start| !group.iter().zip(start..).any(|(&part, at)| self.is_avoided(part, at)))
                     .or_else(|| starts.next())
             };
             Some(placed.find(|start| start % size == 0).or_else(open)? + own)
@@ -172,11 +172,11 @@ impl<'a> Registers<'a> {
     /// Whether the value should rather get another register. As in ptxas, the sources of ops that read late keep clear
     /// of each other, and a stored word of the bank of its address. That is why a small kernel takes more registers
     /// than are ever live.
-    fn is_shunned(&self, value: Reg, at: usize) -> bool {
+    fn is_avoided(&self, value: Reg, at: usize) -> bool {
         let recent = self.late_reads.iter().filter(|(position, _)| self.position - position <= LATE_REACH);
         let is_being_read = || recent.flat_map(|(_, regs)| regs).any(|&reg| reg == Reg::new(File::Gpr, at));
         let is_ill_placed =
-            |&is_stored: &bool| is_stored && self.room.parts_banks && at.is_multiple_of(2) || is_being_read();
+            |&is_stored: &bool| is_stored && self.budget.parts_banks && at.is_multiple_of(2) || is_being_read();
         let is_promised = self.promises.get(&at).is_some_and(|&to| to != value);
         value.file() == File::Gpr && (is_promised || self.hints.read_late.get(&value).is_some_and(is_ill_placed))
     }
@@ -200,13 +200,13 @@ impl<'a> Registers<'a> {
         loop {
             let registers = &self.files[file];
             let price = |start: usize| -> Option<usize> {
-                let is_allowed = file != File::Gpr || !(start..start + size).contains(&self.room.scratch);
+                let is_allowed = file != File::Gpr || !(start..start + size).contains(&self.budget.scratch);
                 let window = registers.get(start..start + size).filter(|_| is_allowed)?;
                 let sum: Option<usize> =
                     window.iter().zip(group).map(|(&register, &value)| cost(self, register, value)).sum();
-                let is_shunned =
-                    || wish != Some(start) && group.iter().zip(start..).any(|(&value, at)| self.is_shunned(value, at));
-                sum.map(|sum| sum + usize::from(sum == 0 && is_shunned()))
+                let is_avoided =
+                    || wish != Some(start) && group.iter().zip(start..).any(|(&value, at)| self.is_avoided(value, at));
+                sum.map(|sum| sum + usize::from(sum == 0 && is_avoided()))
             };
             let alignment = size.next_power_of_two();
             let mut starts =
@@ -283,7 +283,7 @@ impl<'a> Registers<'a> {
     }
 
     /// Finds a register for a displaced value, or spills whichever value is needed last.
-    fn rehouse(&mut self, value: Reg) {
+    fn relocate(&mut self, value: Reg) {
         let file = value.file();
         if let Some(at) = self.free_register(file) {
             return self.hold(value, at);
@@ -316,7 +316,7 @@ impl<'a> Registers<'a> {
         groups.into_iter().for_each(|group| self.gather(group, survives));
         let windows: SmallVec<[Range<usize>; 2]> = instruction.dsts.iter().map(|group| self.reserve(group)).collect();
         while let Some(value) = self.displaced.pop() {
-            self.rehouse(value);
+            self.relocate(value);
         }
         let moved = std::mem::take(&mut self.origins).into_iter();
         let (dsts, srcs): (Vec<Reg>, Vec<Src>) =

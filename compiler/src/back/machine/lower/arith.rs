@@ -95,7 +95,9 @@ impl Lowering<'_> {
 
     fn routine(&mut self, kind: OpKind, ty: Scalar, operands: &[Words]) -> Words {
         let by_constant = operands.last().is_some_and(|last| last.iter().all(|word| word.as_immediate().is_some()));
-        self.grouped(Op::Macro(kind, ty), ty, scratch(kind, ty, by_constant, self.is_maxwell), operands)
+        // Under a low limit, the routine must make do with what its operands and its result leave.
+        let left = self.registers.saturating_sub((operands.len() + 1) * word_count(ty));
+        self.grouped(Op::Macro(kind, ty), ty, scratch(kind, ty, by_constant, self.is_maxwell).min(left), operands)
     }
 
     fn float(&mut self, alu: Alu, ty: Scalar, rounding: Rounding, operands: &[Words]) -> Words {

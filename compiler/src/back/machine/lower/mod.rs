@@ -12,7 +12,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::code::{Block, File, Function, Group, Instruction, Op, Operand, PARAMS, Reg, Special, Src, Unit};
 use super::stage::Exchanges;
-use crate::analysis::arrays::Place;
+use crate::analysis::arrays::{Array, Place};
 use crate::back::ptx::instruction::{self as ptx, Class, Hint, Opcode, Register, Ty};
 use crate::back::ptx::{Kernel, param_layout};
 use crate::ir::{FunctionKind, Name, Scalar, Span, Value};
@@ -21,6 +21,14 @@ use memory::access;
 
 /// A PTX operand as one word or two, low first. None has a modifier, and a 16-bit float has zeros above it.
 type Words = SmallVec<[Src; 2]>;
+
+#[derive(Clone, Copy)]
+enum ArrayAddress {
+    /// In its space.
+    Known(u32),
+    /// The loader leaves that of a global in the constant bank, at this offset.
+    Loaded(u32),
+}
 
 struct Lowering<'a> {
     function: Function,
@@ -31,8 +39,9 @@ struct Lowering<'a> {
     labels: FxHashMap<u32, Label>,
     is_reachable: bool,
     params: Vec<u32>,
-    /// The address of each array in its space.
-    arrays: Vec<u32>,
+    arrays: Vec<ArrayAddress>,
+    /// The registers that one instruction can have.
+    registers: usize,
     names: FxHashMap<Register, &'a Name>,
     /// Whether it is for the instruction set before sm_70.
     is_maxwell: bool,
@@ -43,7 +52,7 @@ struct Lowering<'a> {
 }
 
 /// Also gives the bytes of shared memory, static and dynamic.
-pub(super) fn lower(kernel: &Kernel, exchanges: &Exchanges) -> (Function, u64) {
+pub(super) fn lower(kernel: &Kernel, exchanges: &Exchanges, registers: u32) -> (Function, u64) {
     let (arrays, shared_bytes) = array_addresses(kernel);
     let mut lowering = Lowering {
         function: Function { blocks: vec![Block::default()], ..Function::default() },
@@ -54,6 +63,7 @@ pub(super) fn lower(kernel: &Kernel, exchanges: &Exchanges) -> (Function, u64) {
         is_reachable: true,
         params: param_layout(&kernel.function.params).map(|bytes| PARAMS + bytes.start as u32).collect(),
         arrays,
+        registers: registers as usize,
         names: names(kernel),
         is_maxwell: kernel.arch.sm < 70,
         is_fragment: kernel.function.kind == FunctionKind::Fragment,
@@ -83,13 +93,19 @@ fn names(kernel: &Kernel) -> FxHashMap<Register, &Name> {
 }
 
 /// Dynamic shared memory follows the static arrays.
-fn array_addresses(kernel: &Kernel) -> (Vec<u32>, u64) {
+fn array_addresses(kernel: &Kernel) -> (Vec<ArrayAddress>, u64) {
     let arrays = &kernel.arrays;
     let alignment = arrays.dynamic().map(|(array, _)| array.alignment).max().unwrap_or(1);
     let dynamic = arrays.bytes(Place::Shared).next_multiple_of(alignment);
-    let mut addresses = vec![dynamic as u32; arrays.list.len()];
+    let after_params =
+        PARAMS + param_layout(&kernel.function.params).last().map_or(0, |last| last.end.next_multiple_of(8) as u32);
+    let address = |array: &Array| match array.place {
+        Place::Global(position) => ArrayAddress::Loaded(after_params + 8 * position),
+        Place::Dynamic(_) | Place::Shared | Place::Local => ArrayAddress::Known(dynamic as u32),
+    };
+    let mut addresses: Vec<_> = arrays.list.iter().map(address).collect();
     for (array, end) in arrays.ends(Place::Shared).chain(arrays.ends(Place::Local)) {
-        addresses[arrays.position(array.value)] = (end - array.bytes) as u32;
+        addresses[arrays.position(array.value)] = ArrayAddress::Known((end - array.bytes) as u32);
     }
     (addresses, dynamic + arrays.dynamic_bytes())
 }
@@ -159,16 +175,18 @@ impl Lowering<'_> {
     fn words(&mut self, operand: ptx::Operand, ty: Scalar) -> Words {
         let split = |bits: u64| (0..word_count(ty)).map(|word| Src::from((bits >> (32 * word)) as u32)).collect();
         let constant = |offset: u32| Src::plain(Operand::Constant(offset));
+        let constants = |offset: u32| (0..word_count(ty) as u32).map(|word| constant(offset + 4 * word)).collect();
         match operand {
             ptx::Operand::Register(register) | ptx::Operand::Memory(register, _) => self.read(register),
             ptx::Operand::Int(bits) if ty == Scalar::Bool => smallvec![(bits != 0).into()],
             ptx::Operand::Int(bits) => split(bits as u64),
             ptx::Operand::F32(bits) => split(bits.into()),
             ptx::Operand::F64(bits) => split(bits),
-            ptx::Operand::Array(position) => split(self.arrays[position as usize].into()),
-            ptx::Operand::Param(position) => {
-                (0..word_count(ty) as u32).map(|word| constant(self.params[position as usize] + 4 * word)).collect()
-            }
+            ptx::Operand::Array(position) => match self.arrays[position as usize] {
+                ArrayAddress::Known(address) => split(address.into()),
+                ArrayAddress::Loaded(offset) => constants(offset),
+            },
+            ptx::Operand::Param(position) => constants(self.params[position as usize]),
             ptx::Operand::Special(ptx::Special::Ntid, dim) => smallvec![constant(dim.of([0, 4, 8]))],
             ptx::Operand::Special(ptx::Special::Nctaid, dim) => smallvec![constant(dim.of([12, 16, 20]))],
             ptx::Operand::Special(ptx::Special::Tid, dim) => smallvec![self.word(Op::S2R(Special::Thread(dim)), [])],
@@ -233,10 +251,10 @@ impl Lowering<'_> {
             Opcode::Load(space, hint) => {
                 return self.load(access(from, space, hint, ty), ty, from.results.len(), operands);
             }
-            Opcode::Atomic(space, kind) => {
+            Opcode::Atomic(space, kind, _) => {
                 return self.atomic(Op::Atom(access(from, space, Hint::None, ty), kind, ty), from, ty, operands);
             }
-            Opcode::CompareAndSwap(space) => {
+            Opcode::CompareAndSwap(space, _) => {
                 return self.atomic(Op::AtomCas(access(from, space, Hint::None, ty)), from, ty, operands);
             }
             Opcode::ActiveMask => return smallvec![self.word(Op::ActiveMask, [])],

@@ -3,7 +3,7 @@
 use std::mem::take;
 
 use super::code::{Block, File, Function, Instruction, Op};
-use super::op::{A, B};
+use super::op::{A, B, C};
 
 /// The most instructions in an arm that runs under a guard.
 const ARM: usize = 10;
@@ -20,7 +20,7 @@ fn is_short(arm: &Block) -> bool {
 }
 
 /// Every branch with arms of one block stands as four blocks in a row: the fork, both arms, and the join.
-pub(super) fn flatten_branches(function: &mut Function) {
+pub(super) fn convert(function: &mut Function) {
     let mut is_merged = vec![false; function.blocks.len()];
     let (mut fork, mut host) = (0, 0);
     while fork + 3 < function.blocks.len() {
@@ -55,7 +55,7 @@ pub(super) fn flatten_branches(function: &mut Function) {
                 continue;
             }
             for (position, phi) in instruction.writes().enumerate() {
-                let op = if phi.file() == File::Pred { Op::PLop3(A & B | !A & 0xaa) } else { Op::Sel };
+                let op = if phi.file() == File::Pred { Op::PLop3(A & B | !A & C) } else { Op::Sel };
                 let srcs = [condition.into(), sources[1][position].clone(), sources[0][position].clone()];
                 code.push(Instruction::new(op, &[phi], srcs, instruction.span));
             }

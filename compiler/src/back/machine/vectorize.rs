@@ -9,7 +9,7 @@ use crate::ir::Space;
 /// The offset and the position of loads of one word, by their base. `None` is the base zero.
 type Loads = FxHashMap<Option<Reg>, Vec<(i32, usize)>>;
 
-pub(super) fn widen_shared_loads(function: &mut Function, alignments: &FxHashMap<Reg, Alignment>) {
+pub(super) fn shared_loads(function: &mut Function, alignments: &FxHashMap<Reg, Alignment>) {
     for block in &mut function.blocks {
         let (code, mut loads) = (&mut block.instructions, Loads::default());
         for at in 0..code.len() {
