@@ -44,7 +44,7 @@ pub(super) fn run(args: &Args) -> Outcome {
     };
     let totals = batch::each_file(&args.paths, adjust, |input| {
         input.source.check_in_parallel();
-        let diagnostics = run_flags::with_mistakes(&input.source, input.source.diagnostics());
+        let diagnostics = run_flags::checked(&input.source);
         Done::with(input.render(args.format, &diagnostics, limit), &diagnostics)
     })?;
     if args.format == Format::Human && totals.files > 0 {

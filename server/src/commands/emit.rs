@@ -148,7 +148,7 @@ fn admits_kernel(input: &Input, kernel: FunctionId) -> bool {
     let program = source.program_of(kernel).map_err(|why| why.diagnostics(shader::TITLE));
     let Err(refusals) = program.and_then(Object::admit) else { return true };
     for refusal in refusals {
-        let (line, name) = (source.position(refusal.span).0, &source.summary(kernel).name);
+        let (line, name) = (source.line_number(refusal.span), &source.summary(kernel).name);
         terminal::warning(format_args!("{}:{line}: `@{name}` is left out: {}", input.shown(), refusal.message));
     }
     false
@@ -172,7 +172,7 @@ fn code(input: &Input, args: &Args, target: Backend, noun: &str, path: &Path) ->
     let bytes = output.bytes().filter(|_| output.missing.is_empty());
     let bytes = bytes.ok_or_else(|| refused(input, target, &output))?;
     for warning in source.presented(source.portable_warnings(target, &output)) {
-        terminal::warning(format_args!("{}:{}: {}", input.shown(), source.position(warning.span).0, warning.message));
+        terminal::warning(format_args!("{}:{}: {}", input.shown(), source.line_number(warning.span), warning.message));
     }
     terminal::write(path, bytes)
 }

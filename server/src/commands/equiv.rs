@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use choir_compiler::analysis::diff::{Printed, corresponding_lines, diff};
 use choir_compiler::diagnostic::{counted, excerpt};
-use choir_compiler::ir::{FunctionKind, Type};
+use choir_compiler::ir::Type;
 use choir_compiler::{FunctionId, Program, Span};
 use clap::ValueEnum;
 use rustc_hash::FxHashMap;
@@ -15,7 +15,7 @@ use super::launch::{CPU, failure};
 use super::progress::Progress;
 use super::{Failure, Outcome, Status, terminal};
 use crate::launch::equivalence::{Comparison, Side};
-use crate::launch::{Device, Flags, Job, LaunchFlags, Request, Tolerances, VulkanFlags};
+use crate::launch::{Device, Flags, Job, LaunchFlags, Request, Tolerances, VulkanFlags, function};
 use crate::report::Format;
 
 #[derive(clap::Args)]
@@ -74,22 +74,10 @@ impl Versions {
     fn functions(&self) -> Result<Vec<[FunctionId; 2]>, Failure> {
         let name = |side: usize, id| &self.inputs[side].source.summary(id).name;
         let [old, new] = self.inputs.each_ref().map(|input| {
-            let source = &input.source;
-            let kernels = source.entries().filter(|&id| source.summary(id).kind == FunctionKind::Kernel);
-            let plain = source
-                .functions()
-                .iter()
-                .copied()
-                .filter(|&id| !source.summary(id).kind.is_entry() && source.function(id).body.is_some());
-            match (&self.flags.launch.entry, Vec::from_iter(kernels)) {
-                (Some(name), kernels) => kernels
-                    .into_iter()
-                    .chain(plain)
-                    .filter(|&id| source.summary(id).name == name.trim_start_matches('@'))
-                    .take(1)
-                    .collect(),
-                (None, kernels) if kernels.is_empty() && source.entries().next().is_none() => plain.collect(),
-                (None, kernels) => kernels,
+            let (source, named) = (&input.source, self.flags.launch.entry.as_deref());
+            match named.is_none() && source.entries().next().is_none() {
+                true => function::plain(source).filter(|&id| source.function(id).body.is_some()).collect(),
+                false => function::candidates(source, named),
             }
         });
         if let ([old], [new]) = (&old[..], &new[..]) {
@@ -113,12 +101,7 @@ impl Versions {
 
     fn program(&self, side: usize, function: FunctionId) -> Result<Program, Failure> {
         let input = &self.inputs[side];
-        match input.source.summary(function).kind.is_entry() {
-            true => input.program(function, CPU, Format::Human).cloned(),
-            false => {
-                input.source.plain_program(function).map_err(|why| input.fail(Format::Human, &why.diagnostics(CPU)))
-            }
-        }
+        function::program(&input.source, function).map_err(|why| input.fail(Format::Human, &why.diagnostics(CPU)))
     }
 
     fn compare(&self, functions: [FunctionId; 2]) -> Outcome {
@@ -146,13 +129,23 @@ impl Versions {
                 Path::new(""),
             )
         });
-        let request = other.iter().fold(own.map_err(failed)?, Request::or_like);
+        let own = own.map_err(failed)?;
+        if let Some(sizes) = other.as_ref().ok().and_then(|other| own.block_conflict(other)) {
+            let [before, after] = sizes.map(|[x, y, z]| format!("{x},{y},{z}"));
+            let (old, new) = (old.shown(), new.shown());
+            return Err(format!(
+                "`{name}` has blocks of {before} in {old}, and of {after} in {new}; choose with `--block`"
+            )
+            .into());
+        }
+        let request = other.iter().fold(own, Request::or_like);
         let launches = Job::new(request, None).map_err(failed)?.hard_launches();
 
         let (progress, mut undefined) = (Progress::new("launches"), Vec::new());
         for (number, launch) in launches.iter().enumerate() {
             progress.show(number as u64, launches.len() as u64);
-            let (mut comparison, mut device) = (launch.compare(&programs[1]).map_err(failed)?, String::new());
+            let (mut comparison, mut device) =
+                (launch.compare(&programs[1], [&old.source, &new.source]).map_err(failed)?, String::new());
             if matches!(comparison, Comparison::Alike) && self.flags.device != Device::Cpu {
                 let on_gpu = launch
                     .compare_on_gpu(&programs[1], [0, 1].map(|side| (&*self.inputs[side].source, functions[side])));
@@ -176,7 +169,7 @@ impl Versions {
             let entry = shlex::try_quote(&programs[0].entry().name).unwrap_or_default();
             terminal::print(format!(
                 "{name} differs with: --entry {entry} {}{device}\n{difference}",
-                launch.spelled_with_seed()
+                launch.seen_from(Path::new("")).spelled_with_seed()
             ))?;
             return Ok(Status::Findings);
         }
@@ -220,7 +213,7 @@ impl Versions {
             text += &format!("  written at {}\n", stores.join(" and "));
         }
         if let Some([(old_op, old), (new_op, new)]) = self.first_departure(sides) {
-            let (source, line) = (&self.inputs[1].source, self.inputs[1].source.position(new_op).0);
+            let (source, line) = (&self.inputs[1].source, self.inputs[1].source.line_number(new_op));
             text += &format!(
                 "  the first value to differ{} is {old} at {} and {new} at {}:\n",
                 thread.map(|it| format!(" in {it}")).unwrap_or_default(),
@@ -236,7 +229,7 @@ impl Versions {
     fn first_departure<'a>(&self, sides: &'a [Side; 2]) -> Option<[(Span, &'a String); 2]> {
         let old_lines: FxHashMap<_, _> =
             corresponding_lines(&self.printed[0], &self.printed[1]).into_iter().map(|[old, new]| (new, old)).collect();
-        let line = |side: usize, op| self.inputs[side].source.position(op).0;
+        let line = |side: usize, op| self.inputs[side].source.line_number(op);
         let mut earlier = FxHashMap::<u32, VecDeque<_>>::default();
         sides[0].trace.iter().for_each(|(op, value)| earlier.entry(line(0, *op)).or_default().push_back((*op, value)));
         sides[1].trace.iter().find_map(|(op, value)| {
@@ -247,5 +240,5 @@ impl Versions {
 }
 
 fn place(input: &Input, op: Span) -> String {
-    format!("{}:{}", input.shown(), input.source.position(op).0)
+    format!("{}:{}", input.shown(), input.source.line_number(op))
 }

@@ -2,12 +2,9 @@
 
 use std::path::PathBuf;
 
-use choir_syntax::raw;
-
 use super::batch::{self, Done};
 use super::input::Input;
 use super::{Outcome, Status};
-use crate::project::files;
 use crate::report::Format;
 
 #[derive(clap::Args)]
@@ -40,9 +37,9 @@ fn format(input: &Input, check: bool) -> Done {
     } else if !check && input.is_stdin() {
         done.text.output(&formatted);
     } else if formatted != text
-        && let Err(error) = files::write(&input.path, &raw::to_bytes(&formatted))
+        && let Err(error) = input.rewrite(&formatted)
     {
-        done.trouble(format_args!("cannot write {}: {error}", input.shown()));
+        done.trouble(error);
     }
     done
 }

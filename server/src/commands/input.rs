@@ -6,6 +6,7 @@ use std::sync::Arc;
 use choir_compiler::diagnostic::{Diagnostic, closest, codes, counted, excerpt};
 use choir_compiler::ir::FunctionKind;
 use choir_compiler::{FunctionId, Program, Setup, Source};
+use choir_syntax::raw;
 
 use super::{Failure, terminal};
 use crate::project::config::{Config, Configs};
@@ -62,6 +63,16 @@ impl Input {
 
     pub(super) fn is_stdin(&self) -> bool {
         self.path == Path::new("-")
+    }
+
+    /// Replaces the file's text, unless that was changed since it was read.
+    pub(super) fn rewrite(&self, text: &str) -> Result<(), String> {
+        let cannot = |why: &dyn std::fmt::Display| format!("cannot write {}: {why}", self.shown());
+        if self.path.is_file() && std::fs::read(&self.path).is_ok_and(|now| now != *raw::to_bytes(&self.source.text()))
+        {
+            return Err(cannot(&"it was changed while this command ran; run it again"));
+        }
+        files::write(&self.path, &raw::to_bytes(text)).map(drop).map_err(|error| cannot(&error))
     }
 
     /// The path as messages show it.
@@ -184,11 +195,27 @@ impl Rendered {
 
     pub(super) fn print(&self) -> Result<(), Failure> {
         if !self.stdout.is_empty() {
-            terminal::print(choir_syntax::raw::to_bytes(&self.stdout))?;
+            terminal::print(raw::to_bytes(&self.stdout))?;
         }
         if !self.stderr.is_empty() {
             terminal::show(&self.stderr);
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_edit_since_the_file_was_read_is_not_overwritten() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("a.choir");
+        std::fs::write(&path, b"\xef\xbb\xbf// \xff old\r\n").unwrap();
+        let input = Input::read(&path, &Configs::default(), |_| {}).unwrap();
+        assert_eq!(input.rewrite("// first\n"), Ok(()));
+        assert!(input.rewrite("// second\n").unwrap_err().contains("was changed"));
+        assert_eq!(std::fs::read_to_string(&path).unwrap(), "// first\n");
     }
 }

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::Failure;
 use super::terminal::{self, Batched};
 use crate::launch::Lines;
-use crate::launch::answer::{told, trips};
+use crate::launch::answer::{explanation, trips};
 use crate::launch::question::Reader;
 use crate::report::Format;
 
@@ -86,7 +86,7 @@ impl Inspected<'_> {
         json!({"kind": kind, "line": line, "name": name, "block": block, "thread": thread, "value": value, "trips": trips})
     }
 
-    pub(super) fn tell(&self, steps: &[Step]) -> Result<(), Failure> {
+    pub(super) fn print_steps(&self, steps: &[Step]) -> Result<(), Failure> {
         let object = |step: &Step| {
             let mut object = self.object("step", (step.span, step.thread, &step.trips), &step.name, &step.value);
             (object["depth"], object["function"]) = (step.depth.into(), step.function.as_str().into());
@@ -95,7 +95,7 @@ impl Inspected<'_> {
         };
         match self.format {
             Format::Json => terminal::print(steps.iter().map(object).collect::<String>()),
-            _ => terminal::print(told(steps, self.lines, |thread| self.describe(thread))),
+            _ => terminal::print(explanation(steps, self.lines, |thread| self.describe(thread))),
         }
     }
 

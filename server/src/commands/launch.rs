@@ -9,10 +9,9 @@ use choir_runtime::vulkan::Gpu;
 
 use super::input::Input;
 use super::{Failure, terminal};
-use crate::launch::{Flags, Job, Request};
+pub(super) use crate::launch::gpu::CPU;
+use crate::launch::{Flags, Job, Request, function};
 use crate::report::Format;
-
-pub(super) const CPU: &str = "the CPU executor";
 
 pub(super) struct Launched {
     pub(super) input: Input,
@@ -38,13 +37,11 @@ impl Launched {
         let (input, format) = (Input::open(file, |_| {})?, flags.format);
         input.require_no_errors(format)?;
         let name = flags.launch.entry.as_deref();
-        let (entry, program) = match name.and_then(|name| Request::plain_function(&input.source, name)) {
-            Some(plain) => (plain, input.source.plain_program(plain)),
-            None => {
-                let kernel = input.entry(name, "kernel", |kind| kind == FunctionKind::Kernel)?;
-                (kernel, input.source.program_of(kernel).cloned().map_err(Clone::clone))
-            }
+        let entry = match function::candidates(&input.source, name)[..] {
+            [named] if input.source.summary(named).kind != FunctionKind::Kernel => named,
+            _ => input.entry(name, "kernel", |kind| kind == FunctionKind::Kernel)?,
         };
+        let program = function::program(&input.source, entry);
         let program = program.map_err(|why| input.fail(format, &why.diagnostics(target)))?;
         let request = Request::new(&input.source, &program, flags, file.parent().unwrap_or(file), Path::new(""));
         let request = request.map(|own| other.iter().fold(own, |own, other| own.or_like(&other.request)));

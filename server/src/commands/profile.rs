@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::launch::{CPU, Launched};
 use super::progress::Progress;
 use super::{Failure, Outcome, Status, terminal};
-use crate::launch::profile::{Counts, Profile};
+use crate::launch::profile::{Counts, FIELDS, Profile};
 use crate::launch::{Flags, LaunchFlags, Lines, Watcher, presented};
 use crate::report;
 
@@ -36,18 +36,6 @@ enum Format {
     /// One object for each line that ran, and one for the total
     Json,
 }
-
-type Field = (&'static str, fn(&Counts) -> u64);
-
-const FIELDS: [Field; 7] = [
-    ("executions", |counts| counts.executions),
-    ("lanes", |counts| counts.lanes),
-    ("wavefronts", |counts| counts.wavefronts),
-    ("ideal_wavefronts", |counts| counts.ideal_wavefronts),
-    ("sectors", |counts| counts.sectors),
-    ("bytes", |counts| counts.bytes),
-    ("flops", |counts| counts.flops),
-];
 
 pub(super) fn run(args: &Args) -> Outcome {
     let mut flags = Flags::default();

@@ -66,7 +66,8 @@ pub(super) fn run(args: &Args) -> Outcome {
         }
         return Ok(Status::Findings);
     };
-    let write = |text: &str| terminal::write(&output, raw::to_bytes(&property.annotated(text)));
+    let annotated = |text: &str| property.annotated(text, output.parent().unwrap_or(&output));
+    let write = |text: &str| terminal::write(&output, raw::to_bytes(&annotated(text)));
     let (start, lines) = (Instant::now(), |text: &str| counted(text.lines().count(), "line"));
     let (mut tries, mut reported) = (0, start);
     let holds = |text: &str| {
@@ -81,7 +82,7 @@ pub(super) fn run(args: &Args) -> Outcome {
     let is_file = output.metadata().map_or(output.as_os_str() != "-", |it| it.is_file()) && !output.starts_with("/dev");
     let best = reduce(&text, holds, |text| if is_file { write(text) } else { Ok(()) })?;
     write(&best)?;
-    let (from, to, seconds) = (lines(&text), lines(&property.annotated(&best)), start.elapsed().as_secs_f64());
+    let (from, to, seconds) = (lines(&text), lines(&annotated(&best)), start.elapsed().as_secs_f64());
     terminal::note(format_args!("reduced {from} to {to} in {seconds:.1} s and {tries} tries: {}", output.display()));
     Ok(Status::Fine)
 }

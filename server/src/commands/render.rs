@@ -178,7 +178,7 @@ fn inspect(args: &Args, input: &Input, renderer: &Renderer, pixel @ [x, y]: [u32
         inspected.print(&args.questions.read(Reader { program: kernel.program(), lines })?)?.map_err(failure)?;
     }
     if args.why.is_some() {
-        inspected.tell(&kernel.why(&run, (0, 0..4), args.questions.depth, &options).map_err(failure)?)?;
+        inspected.print_steps(&kernel.why(&run, (0, 0..4), args.questions.depth, &options).map_err(failure)?)?;
     }
     Ok(())
 }

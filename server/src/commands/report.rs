@@ -90,7 +90,7 @@ fn real_figures(input: &Input, kernels: &[FunctionId]) -> FxHashMap<String, Figu
 pub(super) fn listing(input: &Input, entry: Option<&str>) -> Result<Listing, Failure> {
     let Compiled { estimates, refused, .. } = compile(input, entry)?;
     require_none(input, Format::Human, &refused)?;
-    Ok(machine_view::listing(&estimates, &|span| input.source.position(span).0))
+    Ok(machine_view::listing(&estimates, &|span| input.source.line_number(span)))
 }
 
 #[derive(Default)]

@@ -79,7 +79,7 @@ pub(super) fn run(args @ Args { file, flags, .. }: &Args) -> Outcome {
                 .kernel
                 .why(&outcome, element, args.questions.depth, &options)
                 .map_err(|error| launched.failure(error))?;
-            inspected.tell(&steps)?;
+            inspected.print_steps(&steps)?;
             if steps.is_empty() {
                 terminal::note("no thread wrote that element; it is as the launch gave it");
             }

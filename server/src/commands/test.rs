@@ -5,7 +5,6 @@ use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 
 use choir_compiler::diagnostic::counted;
-use choir_syntax::raw;
 use serde::Serialize;
 use serde_json::json;
 
@@ -13,7 +12,6 @@ use super::batch::{self, Done};
 use super::input::Input;
 use super::{Outcome, Status, terminal};
 use crate::launch::{Device, VulkanFlags};
-use crate::project::files;
 use crate::report;
 use crate::testing::{self, Case, Setup, Verdict};
 
@@ -78,16 +76,15 @@ pub(super) fn run(args: &Args) -> Outcome {
         &args.paths,
         |_| {},
         |input| {
-            let setup = Setup {
-                folder: input.folder(),
-                device: args.device,
-                vulkan: &args.vulkan,
-                blesses: args.bless,
-                cancel: None,
-            };
+            let setup =
+                Setup { folder: input.folder(), device: args.device, vulkan: &args.vulkan, blesses: args.bless };
             let verdicts = testing::run(&input.source, setup);
             records.lock().unwrap_or_else(PoisonError::into_inner).extend(verdicts.iter().map(|it| record(input, it)));
-            report_file(input, verdicts, args.format)
+            let mut done = report_file(input, &verdicts, args.format);
+            if args.bless {
+                bless(input, verdicts, &mut done);
+            }
+            done
         },
     )?;
     let mut records = records.into_inner().unwrap_or_else(PoisonError::into_inner);
@@ -119,7 +116,7 @@ fn list(args: &Args) -> Outcome {
     let of_file = |input: &Input| {
         let (mut done, file) = (Done::default(), input.shown());
         for Case { name, span, .. } in testing::cases(&input.source) {
-            let line = input.source.position(span).0;
+            let line = input.source.line_number(span);
             done.text.output(&match args.format {
                 Format::Json => format!("{}\n", json!({"kind": "test", "file": file, "name": name, "line": line})),
                 Format::Human | Format::Junit => format!("{file}:{line}: {name}\n"),
@@ -131,7 +128,7 @@ fn list(args: &Args) -> Outcome {
 }
 
 fn record(input: &Input, verdict: &Verdict) -> Record {
-    let line = |span| input.source.position(span).0;
+    let line = |span| input.source.line_number(span);
     let reasons = verdict.failures.iter().map(|it| Reason {
         code: it.code.name,
         message: it.message.clone(),
@@ -148,7 +145,7 @@ fn record(input: &Input, verdict: &Verdict) -> Record {
     }
 }
 
-fn report_file(input: &Input, verdicts: Vec<Verdict>, format: Format) -> Done {
+fn report_file(input: &Input, verdicts: &[Verdict], format: Format) -> Done {
     let mut failures: Vec<_> = verdicts.iter().flat_map(|verdict| verdict.failures.clone()).collect();
     // `check` and a launch may both find one fault.
     failures.sort_by_key(|found| (input.source.range(found.span).start(), found.code.name));
@@ -167,19 +164,21 @@ fn report_file(input: &Input, verdicts: Vec<Verdict>, format: Format) -> Done {
             false => done.text.note(format_args!("\x1b[31mFAILED\x1b[0m  {}: {}", input.shown(), failed.join(", "))),
         }
     }
-    let blessings: Vec<_> = verdicts.into_iter().flat_map(|verdict| verdict.blessings).collect();
-    if !blessings.is_empty() {
-        let (count, text) =
-            (counted(blessings.len(), "expectation"), choir_syntax::edited(&input.source.text(), blessings));
-        if input.is_stdin() {
-            done.text.output(&text);
-        } else if let Err(error) = files::write(&input.path, &raw::to_bytes(&text)) {
-            done.trouble(format_args!("cannot write {}: {error}", input.shown()));
-        } else {
-            done.text.note(format_args!("blessed {count} in {}", input.shown()));
+    done
+}
+
+fn bless(input: &Input, verdicts: Vec<Verdict>, done: &mut Done) {
+    let edits: Vec<_> = verdicts.into_iter().flat_map(|verdict| verdict.edits).collect();
+    let count = edits.len();
+    let text = choir_syntax::edited(&input.source.text(), edits);
+    if input.is_stdin() {
+        done.text.output(&text);
+    } else if count > 0 {
+        match input.rewrite(&text) {
+            Ok(()) => done.text.note(format_args!("blessed {} in {}", counted(count, "expectation"), input.shown())),
+            Err(error) => done.trouble(error),
         }
     }
-    done
 }
 
 fn escaped(text: &str) -> String {

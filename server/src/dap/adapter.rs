@@ -85,7 +85,7 @@ impl Adapter {
     }
 
     pub(super) fn serve(&mut self, request: Request) {
-        let Some(request) = self.unless_put_off(request) else { return };
+        let Some(request) = self.unless_deferred(request) else { return };
         let handled = catch_unwind(AssertUnwindSafe(|| self.handle(&request)));
         let (answer, then) = match handled.unwrap_or_else(|_| Err(INTERNAL_ERROR.to_owned())) {
             Ok((body, then)) => (Ok(body), then),

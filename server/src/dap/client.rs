@@ -85,13 +85,13 @@ impl Client {
         self.send("response", response);
     }
 
-    pub(super) fn tell(&mut self, event: Event) {
+    pub(super) fn send_event(&mut self, event: Event) {
         self.send("event", json!(event));
     }
 
     /// A line in the debug console, perhaps linked to one of a source.
     pub(super) fn print(&mut self, category: OutputEventCategory, text: &str, place: Option<(&Path, u32)>) {
-        self.tell(Event::Output(OutputEventBody {
+        self.send_event(Event::Output(OutputEventBody {
             category: Some(category),
             output: format!("{}\n", text.trim_end()),
             source: place.map(|(path, _)| self.source(path)),

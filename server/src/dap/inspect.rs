@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::adapter::{Adapter, Then};
 use super::client::Answer;
 use super::motion::Move;
-use crate::launch::answer::Told;
+use crate::launch::answer::StepText;
 use crate::launch::debug::{self, Node};
 
 const HELP: &str = "\
@@ -93,7 +93,7 @@ impl Adapter {
             }
             // Names must differ, and clients may sort by them.
             Handle::Why(question) => {
-                let step = |(step, number): (Told, usize)| Variable {
+                let step = |(step, number): (StepText, usize)| Variable {
                     name: format!("{number:02} line {}", step.line),
                     value: format!("{}{} <- {}", "· ".repeat(step.depth), step.value, step.how),
                     ..Variable::default()
@@ -119,7 +119,7 @@ impl Adapter {
         Variable { name, value, type_field, evaluate_name: expression, variables_reference, ..Variable::default() }
     }
 
-    fn steps(&self, question: &Question) -> Result<Vec<Told>, String> {
+    fn steps(&self, question: &Question) -> Result<Vec<StepText>, String> {
         self.session()?.why(frame(question.frame_id), &question.expression, question.depth)
     }
 
@@ -144,7 +144,7 @@ impl Adapter {
                 let deeper = rest.rsplit_once(' ').and_then(|(value, depth)| Some((value, depth.parse().ok()?)));
                 let (expression, depth) = deeper.map_or((rest, None), |(value, depth)| (value, Some(depth)));
                 let steps = self.steps(&Question { expression: expression.to_owned(), frame_id, depth })?;
-                plain(steps.iter().map(Told::to_string).collect::<String>().trim_end().to_owned())
+                plain(steps.iter().map(StepText::to_string).collect::<String>().trim_end().to_owned())
             }
             _ => {
                 let is_name = text.split(['[', '@']).next().is_some_and(choir_syntax::literal::is_value_name);

@@ -2,7 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use choir_compiler::Source;
 use emmy_dap_types::events::{BreakpointEventBody, Event, ThreadEventBody};
 use emmy_dap_types::requests::SetBreakpointsArguments;
 use emmy_dap_types::types::{Breakpoint, BreakpointEventReason, OutputEventCategory, ThreadEventReason};
@@ -57,7 +56,7 @@ impl Configuration {
         let thread = self.thread.as_ref().map(|it| it.as_str().map_or_else(|| it.to_string(), str::to_owned));
         // An editor that asks for these passes on an empty answer.
         let [entry, thread] = [&self.entry, &thread].map(|given| given.as_deref().filter(|text| !text.is_empty()));
-        let source = Source::from_bytes(&name, bytes, config.settings.clone());
+        let source = config.source_of_bytes(&name, bytes);
         let session = Session::open(source, path.parent().unwrap_or(path), &Target { entry, flags: &flags, thread });
         session.map_err(|why| format!("cannot debug {name}: {why}"))
     }
@@ -76,9 +75,10 @@ impl Adapter {
         let program = self.client.path(&configuration.program.to_string_lossy());
         configuration.program = std::path::absolute(program).map_err(|_| "`program` must name a .choir file")?;
         self.open(configuration)?;
-        self.client.tell(Event::Initialized);
+        self.client.send_event(Event::Initialized);
         // Helix cannot go on from its first stop without this.
-        self.client.tell(Event::Thread(ThreadEventBody { reason: ThreadEventReason::Started, thread_id: THREAD }));
+        self.client
+            .send_event(Event::Thread(ThreadEventBody { reason: ThreadEventReason::Started, thread_id: THREAD }));
         Ok((Value::Null, if self.is_configured { self.first_move() } else { None }))
     }
 
@@ -110,8 +110,10 @@ impl Adapter {
     pub(super) fn restart(&mut self) -> Result<(Value, Then), String> {
         self.open(self.configuration.clone().ok_or("launch a kernel first")?)?;
         for breakpoint in self.place_breakpoints() {
-            self.client
-                .tell(Event::Breakpoint(BreakpointEventBody { reason: BreakpointEventReason::Changed, breakpoint }));
+            self.client.send_event(Event::Breakpoint(BreakpointEventBody {
+                reason: BreakpointEventReason::Changed,
+                breakpoint,
+            }));
         }
         Ok((Value::Null, self.first_move()))
     }

@@ -28,8 +28,10 @@ pub(super) struct Moving {
     pause: Arc<AtomicBool>,
     /// Whether the user asked for the pause.
     stays_paused: bool,
+    /// Whether the session is dropped when it comes back.
+    is_terminated: bool,
     /// The requests that wait for the session to come back.
-    put_off: Vec<Request>,
+    deferred: Vec<Request>,
 }
 
 impl Moving {
@@ -45,12 +47,20 @@ impl Adapter {
         let (pause, inputs) = (session.pause_flag(), self.inputs.clone());
         if matches!(motion, Move::Choose(_)) {
             // No request of the client's has told it that the thread moves.
-            self.client
-                .tell(Event::Continued(ContinuedEventBody { thread_id: THREAD, all_threads_continued: Some(true) }));
+            self.client.send_event(Event::Continued(ContinuedEventBody {
+                thread_id: THREAD,
+                all_threads_continued: Some(true),
+            }));
         }
         // A pause may have come just too late for the last motion.
         pause.store(false, Ordering::Relaxed);
-        self.moving = Some(Moving { motion: motion.clone(), pause, stays_paused: false, put_off: Vec::new() });
+        self.moving = Some(Moving {
+            motion: motion.clone(),
+            pause,
+            stays_paused: false,
+            is_terminated: false,
+            deferred: Vec::new(),
+        });
         spawn_thread("motion", move || {
             let event = catch_unwind(AssertUnwindSafe(|| match &motion {
                 Move::Enter => session.restart(),
@@ -63,14 +73,20 @@ impl Adapter {
 
     /// Ends the session, and a motion that is under way.
     pub(super) fn terminate(&mut self) {
-        self.moving.take().iter_mut().for_each(Moving::pause);
+        if let Some(moving) = &mut self.moving {
+            moving.pause();
+            moving.is_terminated = true;
+            for request in moving.deferred.drain(..) {
+                self.client.respond(&request, Err("the session has ended".to_owned()));
+            }
+        }
         self.session = None;
-        self.client.tell(Event::Terminated(None));
+        self.client.send_event(Event::Terminated(None));
     }
 
     /// Keeps a request that changes the session until a motion has ended. Only `continue` can be taken up again after
     /// a pause, so any other motion runs on.
-    pub(super) fn unless_put_off(&mut self, request: Request) -> Option<Request> {
+    pub(super) fn unless_deferred(&mut self, request: Request) -> Option<Request> {
         let restarts = request.command == "restart";
         let Some(moving) = self.moving.as_mut().filter(|_| restarts || request.command == "setBreakpoints") else {
             return Some(request);
@@ -78,12 +94,15 @@ impl Adapter {
         if restarts || moving.motion == Move::Go(Motion::Continue) {
             moving.pause.store(true, Ordering::Relaxed);
         }
-        moving.put_off.push(request);
+        moving.deferred.push(request);
         None
     }
 
     pub(super) fn moved(&mut self, outcome: Option<(Session, Result<debug::Event, String>)>) {
-        let Some(Moving { motion, stays_paused, put_off, .. }) = self.moving.take() else { return };
+        let Some(Moving { motion, stays_paused, is_terminated, deferred, .. }) = self.moving.take() else { return };
+        if is_terminated {
+            return deferred.into_iter().for_each(|request| self.serve(request));
+        }
         let (session, event) = outcome.unzip();
         let event = event.unwrap_or_else(|| Err(INTERNAL_ERROR.to_owned()));
         self.thread_name = session.as_ref().map(Session::thread_name).unwrap_or_default();
@@ -91,7 +110,7 @@ impl Adapter {
         self.handles.clear();
         let hit =
             if let Ok(debug::Event::Breakpoint(at)) = event { self.breakpoints.get(at).map(|it| it.id) } else { None };
-        put_off.into_iter().for_each(|request| self.serve(request));
+        deferred.into_iter().for_each(|request| self.serve(request));
         if self.moving.is_some() {
             return;
         }
@@ -130,7 +149,7 @@ impl Adapter {
     }
 
     fn stopped(&mut self, reason: Reason, breakpoint: Option<i64>) {
-        self.client.tell(Event::Stopped(StoppedEventBody {
+        self.client.send_event(Event::Stopped(StoppedEventBody {
             reason,
             description: None,
             thread_id: Some(THREAD),
@@ -143,20 +162,20 @@ impl Adapter {
 
     /// With the exit status of `choir run`.
     fn ended(&mut self, exit_code: i64) {
-        self.client.tell(Event::Exited(ExitedEventBody { exit_code }));
-        self.client.tell(Event::Terminated(None));
+        self.client.send_event(Event::Exited(ExitedEventBody { exit_code }));
+        self.client.send_event(Event::Terminated(None));
     }
 
     fn report(&mut self, found: &Diagnostic) {
         let Some(analysis) = self.session.as_ref().map(Session::analysis) else { return };
         let text = format!("{}[{}]: {}", found.severity.word(), found.code.name, explained(analysis, found));
-        let (program, line) = (self.program(), analysis.position(found.span).0);
+        let (program, line) = (self.program(), analysis.line_number(found.span));
         self.client.print(Category::Stderr, &text, Some((&program, line)));
     }
 }
 
 fn explained(analysis: &Analysis, found: &Diagnostic) -> String {
-    let related = found.related.iter().map(|(span, note)| format!("line {}: {note}", analysis.position(*span).0));
+    let related = found.related.iter().map(|(span, note)| format!("line {}: {note}", analysis.line_number(*span)));
     let help = found.help.iter().map(|help| format!("help: {help}"));
     [found.message.clone()].into_iter().chain(related).chain(help).collect::<Vec<_>>().join("\n")
 }

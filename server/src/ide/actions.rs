@@ -6,8 +6,8 @@ use choir_compiler::ir::Name;
 use choir_syntax::lines;
 use rustc_hash::FxHashSet;
 
-use super::output::located;
-use super::{Edit, Range, in_file, indentation, meets, span_range};
+use super::{Edit, Range, in_file, indentation, meets, navigation, span_range};
+use crate::report::located;
 
 /// For how many diagnostics of a selection fixes are offered.
 const MOST_MENDED: usize = 50;
@@ -121,6 +121,12 @@ fn renumber(analysis: &Analysis) -> Vec<Edit> {
         let mut numbers = vec![None; unit.definitions.len()];
         order.iter().for_each(|&(index, _)| numbers[index] = free.next());
         let uses = unit.uses.iter().map(|used| (used.definition as usize, used.range));
+        for &(index, definition) in &order {
+            let name = numbers[index].map(|number| format!("%{number}"));
+            let name = name.filter(|name| *name != item.text[definition.range]);
+            let ranges = navigation::parameter_in_launches(item, unit, index).into_iter();
+            edits.extend(ranges.filter_map(|range| Some(Edit { range, text: name.clone()? })));
+        }
         for (index, range) in order.iter().map(|&(index, definition)| (index, definition.range)).chain(uses) {
             let name = numbers[index].map(|number| format!("%{number}")).filter(|name| *name != item.text[range]);
             edits.extend(name.map(|text| Edit { range: in_file(item, range), text }));

@@ -2,9 +2,9 @@
 
 use choir_compiler::Span;
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use crate::launch::profile::{Counts, LineCounts, Profile, waste};
+use crate::launch::profile::{Counts, FIELDS, LineCounts, Profile, waste};
 
 const WARP: u64 = 32;
 
@@ -37,11 +37,7 @@ pub(crate) fn lines(profile: &Profile) -> Vec<Heat> {
 
 /// With the names of `choir profile --format json`.
 pub(crate) fn counts(counts: &Counts) -> Value {
-    let Counts { executions, lanes, wavefronts, ideal_wavefronts, sectors, bytes, flops, .. } = counts;
-    json!({
-        "executions": executions, "lanes": lanes, "wavefronts": wavefronts, "ideal_wavefronts": ideal_wavefronts,
-        "sectors": sectors, "bytes": bytes, "flops": flops,
-    })
+    FIELDS.iter().map(|&(name, field)| (name, field(counts))).collect()
 }
 
 fn note(counts: &Counts) -> String {

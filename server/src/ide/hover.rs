@@ -194,7 +194,7 @@ fn generated(analysis: &Analysis, function: FunctionId, op: Option<Span>) -> Vec
                 let Some(refusal) = own.or(refusals.first()) else { continue };
                 let place = match own {
                     Some(_) => "this op".to_owned(),
-                    None => format!("{} on line {}", code(&refusal.op), analysis.position(refusal.span).0),
+                    None => format!("{} on line {}", code(&refusal.op), analysis.line_number(refusal.span)),
                 };
                 format!("{title} refuses {place}: {}.", message(&refusal.reason))
             }

@@ -34,7 +34,7 @@ pub(super) fn advice(analysis: &Analysis, entry: FunctionId) -> Vec<String> {
         items.map(|(registers, what)| format!("\n- {registers} for {}", message(&what))).collect()
     };
     if let Some((span, count @ 1..)) = estimate.peak {
-        let (line, count) = (analysis.position(span).0, counted(count as usize, "register"));
+        let (line, count) = (analysis.line_number(span), counted(count as usize, "register"));
         paragraphs.push(format!("The peak is on line {line}, with {count} live:{}", list(&estimate.at_peak)));
     }
     paragraphs.extend((!estimate.spilled.is_empty()).then(|| format!("Spilled:{}", list(&estimate.spilled))));
@@ -55,7 +55,7 @@ pub(crate) fn next_step(summary: &Summary, registers: u32) -> Option<String> {
 /// The first few, each as its registers and what they hold, and then the rest in one.
 pub(crate) fn largest(analysis: &Analysis, all: &[Held]) -> Vec<(u32, String)> {
     let (listed, rest) = all.split_at(if all.len() > LISTED + 1 { LISTED } else { all.len() });
-    let described = |held: &Held| (held.registers, format!("{held}, from line {}", analysis.position(held.span).0));
+    let described = |held: &Held| (held.registers, format!("{held}, from line {}", analysis.line_number(held.span)));
     let others = (rest.iter().map(|held| held.registers).sum(), format!("the values of {} other ops", rest.len()));
     listed.iter().map(described).chain((!rest.is_empty()).then_some(others)).collect()
 }
@@ -71,7 +71,7 @@ pub(crate) fn sass(analysis: &Analysis, kernels: &[FunctionId], ptx: &Output) ->
     let Some(listing) = &ptx.listing else { return Ok(Shown::default()) };
     let emitted = kernels.iter().filter(|&&kernel| ptx.missing.iter().all(|missing| missing.0 != kernel));
     let summaries = emitted.map(|&kernel| analysis.summary(kernel));
-    let named: Vec<_> = summaries.map(|summary| (&*summary.name, analysis.position(summary.name_span).0)).collect();
+    let named: Vec<_> = summaries.map(|summary| (&*summary.name, analysis.line_number(summary.name_span))).collect();
     let lines =
         toolkit::sass(listing.text(), analysis.setup().machine().arch, &named, &|| analysis.unwind_if_cancelled());
     let lines = lines.map_err(|problem| problem.to_string())?;

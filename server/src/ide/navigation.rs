@@ -5,12 +5,13 @@ use std::collections::BTreeMap;
 use choir_compiler::comments::{self, Directive};
 use choir_compiler::diagnostic::excerpt;
 use choir_compiler::ir::Name;
-use choir_compiler::{Analysis, FunctionId, ItemInfo};
+use choir_compiler::{Analysis, FunctionId, ItemInfo, Unit};
 use choir_syntax::{SyntaxKind as K, literal};
 
 use super::cursor::{self, Cursor, Symbol};
 use super::structure::{self, Outlined};
-use super::{Edit, Range, actions, in_file, run_flags, span_range};
+use super::{Edit, Range, actions, in_file, span_range};
+use crate::launch::comment;
 
 /// Where a value or function is named. A range includes the sigil where one is written.
 #[derive(Debug)]
@@ -97,6 +98,15 @@ pub(crate) fn rename(analysis: &Analysis, offset: usize, typed: &str) -> Result<
             "{shown} is no name: start with a letter or `_`, and go on with letters, digits, `_` or `.`"
         ));
     }
+    if let Symbol::Function(function) = symbol
+        && let Some(op) =
+            analysis.dialects().ops().find(|op| op.body.as_ref() == Some(&analysis.summary(function).name))
+    {
+        return Err(format!(
+            "the dialect's file names this function as the `body` of `{}`; change that first",
+            op.name
+        ));
+    }
     if let Some(other) = clash(&cursor, symbol, name) {
         let line = analysis.line_and_prefix(definition_of(&cursor, other).start).0 + 1;
         return Err(format!("{shown} is already defined, on line {line}; choose another name"));
@@ -108,35 +118,31 @@ pub(crate) fn rename(analysis: &Analysis, offset: usize, typed: &str) -> Result<
 
 /// Where `// choir: run` comments name a function after `--entry`, or a parameter of the function below them.
 fn in_launches(cursor: &Cursor<'_>, symbol: Symbol) -> Vec<Range> {
-    let (analysis, mut found) = (cursor.analysis, Vec::new());
-    let mut search = |item: ItemInfo<'_>, comment: Directive<'_>, flags: &[&str], name: &str| {
-        let values = run_flags::values(comment.arguments).filter(|(flag, _)| flags.contains(flag));
-        let named =
-            values.filter_map(|(_, value)| value.trim_start_matches(['\'', '"', '@']).split(['=', '\'', '"']).next());
-        for word in named.filter(|&word| word == name) {
-            let start = item.offset + word.as_ptr() as usize - item.text.as_ptr() as usize;
-            found.push(start..start + word.len());
-        }
+    let Cursor { analysis, item, unit, .. } = *cursor;
+    let function = match symbol {
+        Symbol::Function(function) => function,
+        Symbol::Value(index) => return parameter_in_launches(item, unit, index),
     };
-    match symbol {
-        Symbol::Function(function) => {
-            for item in analysis.items_in(0..analysis.text_len()) {
-                let name = &analysis.summary(function).name;
-                comments::anywhere(item.text, "run").for_each(|comment| search(item, comment, &["--entry"], name));
-            }
-        }
-        Symbol::Value(index) => {
-            let (definition, item) = (&cursor.unit.definitions[index], cursor.item);
-            let body = cursor.unit.owner(definition).body.as_ref();
-            let function =
-                definition.function.filter(|_| body.is_some_and(|body| body.args.contains(&definition.value)));
-            let start = function.map(|index| usize::from(cursor.unit.extents[index as usize].start()));
-            for comment in start.into_iter().flat_map(|start| comments::above(item.text, start, "run")) {
-                search(item, comment, &["--arg", "--expect"], &item.text[definition.range]);
-            }
-        }
-    }
-    found
+    let items = analysis.items_in(0..analysis.text_len());
+    let launches = items.flat_map(|item| comments::anywhere(item.text, "run").map(move |comment| (item, comment)));
+    launches.flat_map(|(item, it)| named_after(item, it, &["--entry"], &analysis.summary(function).name)).collect()
+}
+
+/// The same for the definition at an index, which gives none unless it is of a parameter.
+pub(super) fn parameter_in_launches(item: ItemInfo<'_>, unit: &Unit, index: usize) -> Vec<Range> {
+    let definition = &unit.definitions[index];
+    let body = unit.owner(definition).body.as_ref();
+    let function = definition.function.filter(|_| body.is_some_and(|body| body.args.contains(&definition.value)));
+    let start = function.map(|index| usize::from(unit.extents[index as usize].start()));
+    let launches = start.into_iter().flat_map(|start| comments::above(item.text, start, "run"));
+    launches.flat_map(|it| named_after(item, it, &["--arg", "--expect"], &item.text[definition.range])).collect()
+}
+
+fn named_after(item: ItemInfo<'_>, launch: Directive<'_>, flags: &[&str], name: &str) -> Vec<Range> {
+    let values = comment::values(launch.arguments).filter(|(flag, _)| flags.contains(flag));
+    let named =
+        values.filter_map(|(_, value)| value.trim_start_matches(['\'', '"', '@']).split(['=', '\'', '"']).next());
+    named.filter(|&word| word == name).map(|word| in_file(item, comment::span_of(item, word).range)).collect()
 }
 
 /// The name of the vertex or fragment stage that is named at an offset.

@@ -1,10 +1,11 @@
 //! A whole output with its line map, for a view beside the source.
 
-use choir_compiler::diagnostic::{Diagnostic, excerpt};
+use choir_compiler::diagnostic::excerpt;
 use choir_compiler::ir::FunctionKind;
 use choir_compiler::{Analysis, Backend, FunctionId, Listing, Program, Unavailable, machine_view};
 
 use super::{machine, span_range};
+use crate::report::located;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Output {
@@ -144,7 +145,7 @@ fn machine_listing(analysis: &Analysis, entries: &[FunctionId]) -> (Shown, Vec<(
             Err(why) => missing.push((entry, why.clone())),
         }
     }
-    (Shown::of(analysis, &machine_view::listing(estimates, &|span| analysis.position(span).0)), missing)
+    (Shown::of(analysis, &machine_view::listing(estimates, &|span| analysis.line_number(span))), missing)
 }
 
 /// The program of an entry of one kind, or why there is none.
@@ -168,9 +169,4 @@ pub(crate) fn why_missing(analysis: &Analysis, entry: FunctionId, why: &Unavaila
             excerpt(&analysis.summary(entry).name)
         ),
     }
-}
-
-/// A diagnostic in one line.
-pub(crate) fn located(analysis: &Analysis, found: &Diagnostic) -> String {
-    format!("line {}: {}", analysis.position(found.span).0, found.message)
 }

@@ -3,12 +3,11 @@
 use std::sync::LazyLock;
 
 use choir_compiler::diagnostic::{Diagnostic, closest, codes, excerpt};
-use choir_compiler::{Analysis, ItemInfo, Span, comments};
-use clap::error::ErrorKind;
+use choir_compiler::{Analysis, ItemInfo, comments};
 use clap::{Arg, Args, Command};
 
 use crate::launch::Flags;
-use crate::launch::comment::{split, without_remark, words};
+use crate::launch::comment::{self, span_of, without_remark, words};
 
 static COMMAND: LazyLock<Command> = LazyLock::new(|| {
     let mut command = Flags::augment_args(Command::new("run").no_binary_name(true).disable_help_flag(true));
@@ -26,6 +25,11 @@ pub(super) fn flag(word: &str) -> Option<&'static Arg> {
     flags().find(|flag| flag.get_long() == Some(name))
 }
 
+/// All that `choir check` finds.
+pub(crate) fn checked(analysis: &Analysis) -> Vec<Diagnostic> {
+    with_mistakes(analysis, analysis.diagnostics())
+}
+
 /// Sorted diagnostics, with a warning among them for each comment that could not be run.
 pub(crate) fn with_mistakes(analysis: &Analysis, mut found: Vec<Diagnostic>) -> Vec<Diagnostic> {
     let mut mistakes = Vec::new();
@@ -39,18 +43,8 @@ pub(crate) fn with_mistakes(analysis: &Analysis, mut found: Vec<Diagnostic>) -> 
     found
 }
 
-/// Each flag with the word that is its value.
-pub(super) fn values(text: &str) -> impl Iterator<Item = (&str, &str)> {
-    let following = words(text).skip(1).chain([""]);
-    let flags = words(text).zip(following).filter(|(word, _)| word.starts_with("--"));
-    flags.map(|(word, next)| word.split_once('=').unwrap_or((word, next)))
-}
-
 fn check(item: ItemInfo<'_>, arguments: &str, out: &mut Vec<Diagnostic>) {
-    let span = |part: &str| {
-        let start = part.as_ptr() as usize - item.text.as_ptr() as usize;
-        Span { item: item.id, range: choir_syntax::range(start, start + part.len()) }
-    };
+    let span = |part| span_of(item, part);
     let (arguments, before) = (without_remark(arguments), out.len());
     for word in words(arguments).filter(|word| word.starts_with("--") && flag(word).is_none()) {
         let name = word.split('=').next().unwrap_or(word);
@@ -60,22 +54,8 @@ fn check(item: ItemInfo<'_>, arguments: &str, out: &mut Vec<Diagnostic>) {
         let warning = codes::INVALID_DIRECTIVE.at(span(name), format!("`choir run` has no flag `{}`", excerpt(name)));
         out.push(warning.suggest(span(name), meant.map(|meant| format!("--{meant}"))));
     }
-    if let Some(why) = unreadable(arguments).filter(|_| out.len() == before) {
+    if let Some(why) = comment::flags(arguments).err().filter(|_| out.len() == before) {
+        let why: String = why.chars().filter(|c| !c.is_control()).take(200).collect();
         out.push(codes::INVALID_DIRECTIVE.at(span(arguments), format!("this launch cannot be read: {why}")));
     }
-}
-
-fn unreadable(arguments: &str) -> Option<String> {
-    let words = match split(arguments) {
-        Ok(words) => words,
-        Err(why) => return Some(why.to_owned()),
-    };
-    let error = COMMAND.clone().try_get_matches_from(words).err()?;
-    // The command line may still give it.
-    if error.kind() == ErrorKind::MissingRequiredArgument {
-        return None;
-    }
-    let text = error.to_string();
-    let first = text.trim_start_matches("error: ").lines().next().unwrap_or_default();
-    Some(first.chars().filter(|c| !c.is_control()).take(200).collect())
 }

@@ -12,7 +12,7 @@ pub(crate) fn trips(counters: &[Traced]) -> String {
 
 /// A step in words.
 #[derive(Debug, serde::Serialize)]
-pub(crate) struct Told {
+pub(crate) struct StepText {
     /// Of the source, from 1.
     pub(crate) line: u32,
     pub(crate) depth: usize,
@@ -22,18 +22,18 @@ pub(crate) struct Told {
     pub(crate) how: String,
 }
 
-impl std::fmt::Display for Told {
+impl std::fmt::Display for StepText {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         writeln!(f, "{:>5} | {}{} <- {}", self.line, "  ".repeat(self.depth.min(40)), self.value, self.how)
     }
 }
 
-pub(crate) fn told(steps: &[Step], lines: &Lines, describe: impl Fn(Thread) -> String) -> String {
-    tell(steps, lines, describe).iter().map(Told::to_string).collect()
+pub(crate) fn explanation(steps: &[Step], lines: &Lines, describe: impl Fn(Thread) -> String) -> String {
+    step_texts(steps, lines, describe).iter().map(StepText::to_string).collect()
 }
 
 /// A step's thread, function and trips are given where they differ from those of the step it explains.
-pub(crate) fn tell(steps: &[Step], lines: &Lines, describe: impl Fn(Thread) -> String) -> Vec<Told> {
+pub(crate) fn step_texts(steps: &[Step], lines: &Lines, describe: impl Fn(Thread) -> String) -> Vec<StepText> {
     let line = |(position, step): (usize, &Step)| {
         let above = steps[..position].iter().rfind(|above| above.depth < step.depth.max(1));
         let is_new = |fact: &dyn Fn(&Step) -> String| {
@@ -45,7 +45,7 @@ pub(crate) fn tell(steps: &[Step], lines: &Lines, describe: impl Fn(Thread) -> S
         let facts: Vec<String> = facts.into_iter().flatten().filter(|fact| !fact.is_empty()).collect();
         let remarks = if facts.is_empty() { String::new() } else { format!("  ({})", facts.join("; ")) };
         let (value, how) = (format!("{} = {}", step.name, step.value), format!("{}{remarks}", step.how));
-        Told { line: lines.number(step.span), depth: step.depth, value, how }
+        StepText { line: lines.number(step.span), depth: step.depth, value, how }
     };
     steps.iter().enumerate().map(line).collect()
 }

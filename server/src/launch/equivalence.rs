@@ -8,7 +8,7 @@ use choir_compiler::{Analysis, FunctionId, Program, Span};
 use choir_runtime::kernel::{Error, Outcome, Takes, Thread, Traced};
 
 use super::request::Given;
-use super::{Job, Request, Watcher, outputs};
+use super::{Job, Request, Watcher, outputs, presented};
 
 /// Of a thread's values, so many are compared.
 const LONGEST_TRACE: usize = 1 << 20;
@@ -118,6 +118,12 @@ impl Request {
         self.spelled() + &seed.map(|seed| format!(" --seed {seed}")).unwrap_or_default()
     }
 
+    /// The block sizes that the two versions state, if they differ and no `--block` decides.
+    pub(crate) fn block_conflict(&self, other: &Request) -> Option<[[u32; 3]; 2]> {
+        let is_open = self.flags.launch.block.is_none() && other.flags.launch.block.is_none();
+        Some([self.block()?, other.block()?]).filter(|[own, other]| is_open && own != other)
+    }
+
     /// This launch of both versions. `new` has the same parameters.
     fn of_both(&self, new: &Program) -> [Request; 2] {
         let mut shared = self.clone();
@@ -147,17 +153,18 @@ impl Request {
         ))
     }
 
-    pub(crate) fn compare(&self, new: &Program) -> Result<Comparison, Error> {
+    pub(crate) fn compare(&self, new: &Program, analyses: [&Analysis; 2]) -> Result<Comparison, Error> {
         let mut runs = Vec::new();
-        for request in self.of_both(new) {
+        for (request, analysis) in self.of_both(new).into_iter().zip(analyses) {
+            let failed = if runs.is_empty() { Comparison::Undefined } else { Comparison::Faults };
             let job = Job::new(request, None)?;
+            if let Some(refusal) = job.refusal() {
+                return Ok(failed(refusal.into()));
+            }
             let mut run = job.run(Watcher::default())?;
-            if let Some(fault) = run.findings.drain(..).map(|finding| finding.diagnostic).find(Diagnostic::is_error) {
-                return Ok(if runs.is_empty() {
-                    Comparison::Undefined(fault.into())
-                } else {
-                    Comparison::Faults(fault.into())
-                });
+            let mut found = presented(analysis, std::mem::take(&mut run.findings)).into_iter();
+            if let Some(fault) = found.find(Diagnostic::is_error) {
+                return Ok(failed(fault.into()));
             }
             runs.push((job, run));
         }

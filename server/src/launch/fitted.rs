@@ -103,13 +103,14 @@ impl Request {
         for _ in 0..ROUNDS {
             let setup = request.setup().map_err(Error::Launch)?;
             let (reached, findings) = Kernel::new(&self.program, setup)?.reaches(options)?;
-            let doubtful =
+            let launch_faults =
                 [OUT_OF_BOUNDS, MISALIGNED_ACCESS, ARITHMETIC_FAULT, BUFFER_RACE, DIVERGENT_BARRIER, STEP_LIMIT];
             // A kernel that fills its shared memory with one block size leaves gaps or overlaps with another.
-            let is_doubtful = |code| {
-                doubtful.contains(&code) || self.block().is_none() && [UNINITIALIZED_READ, SHARED_RACE].contains(&code)
+            let may_blame_launch = |code| {
+                launch_faults.contains(&code)
+                    || self.block().is_none() && [UNINITIALIZED_READ, SHARED_RACE].contains(&code)
             };
-            faults = findings.iter().filter(|found| is_doubtful(found.diagnostic.code)).count();
+            faults = findings.iter().filter(|found| may_blame_launch(found.diagnostic.code)).count();
             reaches = reached.into_iter().map(Some).collect();
             let tried = std::mem::replace(&mut request, self.guessed(guess, &reaches));
             if tried.spelled() == request.spelled() {

@@ -131,6 +131,9 @@ struct Words {
 }
 
 impl Flags {
+    /// A comment runs the function below it. Where that happens and what it writes is never up to the file.
+    pub(crate) const NOT_IN_COMMENTS: [&str; 6] = ["entry", "out", "format", "device", "gpu", "subgroups"];
+
     pub(crate) fn of(launch: LaunchFlags, tolerances: Tolerances) -> Flags {
         Flags { launch, tolerances, ..Flags::default() }
     }
@@ -145,8 +148,7 @@ impl Flags {
         })
     }
 
-    /// Takes from a comment what these flags leave open, other than arguments and expectations. Where a run happens and
-    /// what it writes is never up to the file.
+    /// Takes from a comment what these flags leave open, other than arguments and expectations.
     pub(super) fn over(self, comment: &Flags) -> Flags {
         let (own, other) = (self.launch, &comment.launch);
         let launch = LaunchFlags {

@@ -10,11 +10,13 @@ use choir_runtime::vulkan::{Code, Gpu};
 use super::outputs::differences_from_cpu;
 use super::{Device, Job, VulkanFlags, Watcher};
 
+pub(crate) const CPU: &str = "the CPU executor";
+
 impl Device {
     /// What a refusal names.
     pub(crate) fn target(self) -> &'static str {
         match self {
-            Device::Cpu => "the CPU executor",
+            Device::Cpu => CPU,
             Device::Cuda => Backend::Ptx.title(),
             Device::Vulkan => Backend::Spirv.title(),
         }

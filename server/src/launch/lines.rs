@@ -10,7 +10,7 @@ impl Lines {
     pub(crate) fn new(analysis: &Analysis, program: &Program) -> Lines {
         let mut lines = FxHashMap::default();
         let mut add = |span| {
-            let number = analysis.position(span).0;
+            let number = analysis.line_number(span);
             let text = analysis.line(number - 1).unwrap_or_default().1;
             lines.insert(span, (number, excerpt(&text.trim().replace('\t', " "))));
         };

@@ -10,6 +10,7 @@ mod editor;
 pub(crate) mod equivalence;
 mod fitted;
 mod flags;
+pub(crate) mod function;
 #[cfg(test)]
 mod fuzz;
 pub(crate) mod gpu;
@@ -43,7 +44,7 @@ pub(crate) fn presented(analysis: &Analysis, mut findings: Vec<Finding>) -> Vec<
     // A format of one line shows nothing but the message.
     for between_two in found.iter_mut().filter(|found| [SHARED_RACE, BUFFER_RACE, PENDING_COPY].contains(&found.code)) {
         if let Some(&(other, _)) = between_two.related.first().filter(|&&(other, _)| other != between_two.span) {
-            between_two.message += &format!("; see line {}", analysis.position(other).0);
+            between_two.message += &format!("; see line {}", analysis.line_number(other));
         }
     }
     analysis.presented(found)

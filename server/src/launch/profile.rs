@@ -25,6 +25,19 @@ pub(crate) struct LineCounts {
     pub(crate) counts: Counts,
 }
 
+type Field = (&'static str, fn(&Counts) -> u64);
+
+/// By their names in JSON.
+pub(crate) const FIELDS: [Field; 7] = [
+    ("executions", |counts| counts.executions),
+    ("lanes", |counts| counts.lanes),
+    ("wavefronts", |counts| counts.wavefronts),
+    ("ideal_wavefronts", |counts| counts.ideal_wavefronts),
+    ("sectors", |counts| counts.sectors),
+    ("bytes", |counts| counts.bytes),
+    ("flops", |counts| counts.flops),
+];
+
 /// The wavefronts that bank conflicts add, and the sectors beyond those that the bytes would fill.
 pub(crate) fn waste(counts: &Counts) -> u64 {
     counts.wavefronts - counts.ideal_wavefronts

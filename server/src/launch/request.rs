@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use choir_compiler::diagnostic::codes::TARGET_LIMIT;
 use choir_compiler::diagnostic::{closest, counted, excerpt};
-use choir_compiler::{Analysis, FunctionId, Program};
+use choir_compiler::{Analysis, Program};
 use choir_runtime::kernel::{self, Error, Options, Parameter};
 
 use super::{Device, Flags, Held, VulkanFlags, comment, is_allowed};
@@ -103,16 +103,16 @@ impl Request {
         Ok(request)
     }
 
-    /// The function with this name, if it is no kernel or stage.
-    pub(crate) fn plain_function(analysis: &Analysis, name: &str) -> Option<FunctionId> {
-        let name = name.strip_prefix('@').unwrap_or(name);
-        let is_it = |&id: &FunctionId| analysis.summary(id).name == name && !analysis.summary(id).kind.is_entry();
-        analysis.functions().iter().copied().find(is_it).filter(|_| analysis.entry_named(name).is_none())
-    }
-
     /// What the function's comment says, and no more.
     pub(crate) fn of_comment(analysis: &Analysis, program: &Program, beside_source: &Path) -> Result<Request, Error> {
         Request::new(analysis, program, &Flags::default(), beside_source, beside_source)
+    }
+
+    /// This launch of another version of the function, if that has the same parameters.
+    pub(crate) fn of_version(&self, program: Program) -> Option<Request> {
+        let mut request = (program.entry().params == self.program.entry().params).then(|| self.clone())?;
+        (request.flags.launch.block, request.program) = (self.block(), program);
+        Some(request)
     }
 
     /// The launch of `other`, if this request has none of its own and their parameters are alike.
@@ -173,7 +173,7 @@ impl Request {
         })
     }
 
-    fn forms(&self) -> impl Iterator<Item = &Given> {
+    pub(super) fn forms(&self) -> impl Iterator<Item = &Given> {
         self.arguments.iter().flatten().chain(self.expected.iter().map(|(_, given)| given))
     }
 

@@ -6,7 +6,7 @@ use choir_compiler::ir::eval;
 use choir_runtime::kernel::{Buffer, Outcome};
 use serde::Serialize;
 
-use super::answer::{Told, tell};
+use super::answer::{StepText, step_texts};
 use super::outputs::error;
 use super::{Job, Lines, Watcher};
 
@@ -116,14 +116,14 @@ impl Results {
         depth: Option<usize>,
         lines: &Lines,
         cancel: &AtomicBool,
-    ) -> Result<Vec<Told>, String> {
+    ) -> Result<Vec<StepText>, String> {
         let (kernel, options) = (&self.job.kernel, self.job.options(Watcher { cancel: Some(cancel), progress: None }));
         let steps =
             kernel.why(&self.run, self.job.scalars_of(element)?, depth, &options).map_err(|it| it.to_string())?;
         if steps.is_empty() {
             return Err(format!("no thread wrote `{}`, so it is as the launch gave it", element.trim()));
         }
-        Ok(tell(&steps, lines, |thread| kernel.launch().describe(thread)))
+        Ok(step_texts(&steps, lines, |thread| kernel.launch().describe(thread)))
     }
 }
 

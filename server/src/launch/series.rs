@@ -11,6 +11,7 @@ use super::inputs::Shaped;
 use super::outputs::Expectation;
 use super::request::Given;
 use super::{Job, Request};
+use crate::project::files::real_path;
 
 /// The contents of `@NAME` buffers, by name.
 pub(crate) type Held = FxHashMap<String, Arc<Shaped>>;
@@ -30,24 +31,36 @@ pub struct Stated {
 }
 
 impl Request {
-    /// All its flags, to stand in a comment of a file in `folder` that declares no buffer.
-    pub(crate) fn standing_alone(&self, folder: &Path) -> String {
-        let alone = |given: &Given| {
-            let declared = self.buffers.iter().find(|(name, _)| given.text.strip_prefix('@') == Some(name));
-            let Given { text, folder: own } = declared.map_or(given, |(_, declared)| declared);
-            let path = std::path::absolute(own.join(text)).ok().filter(|path| own != folder && path.is_file());
-            Given { text: path.map_or(text.clone(), |path| path.display().to_string()), folder: folder.to_owned() }
-        };
-        let arguments = self.arguments.iter().map(|given| given.as_ref().map(alone)).collect();
-        let mut flags = Request { arguments, ..self.clone() }.spelled_with_seed();
+    /// The same launch, with its files named as from `folder`.
+    pub(crate) fn seen_from(&self, folder: &Path) -> Request {
+        let mut moved = self.clone();
+        let others = moved.expected.iter_mut().map(|it| &mut it.1).chain(moved.buffers.iter_mut().map(|it| &mut it.1));
+        for given in moved.arguments.iter_mut().flatten().chain(others) {
+            let path = given.folder.join(&given.text);
+            if given.folder != folder && path.is_file() {
+                let path = if folder == "" { path } else { real_path(&path) };
+                given.text = path.display().to_string();
+            }
+            given.folder = folder.to_owned();
+        }
+        moved
+    }
+
+    /// What follows `// choir:` in the comments that state it: its buffers, then its `run`.
+    pub(crate) fn comments(&self) -> Vec<String> {
+        let is_used = |name: &str| self.forms().any(|given| given.text.strip_prefix('@') == Some(name));
+        let buffers = self.buffers.iter().filter(|(name, _)| is_used(name));
+        let buffers = buffers.map(|(name, given)| format!("buffer {name} = {}", given.text));
+        let mut flags = self.spelled_with_seed();
         for (position, given) in &self.expected {
             let [rtol, atol] = self.tolerances();
-            flags += &format!(" --expect {position}={}", shlex::try_quote(&alone(given).text).unwrap_or_default());
+            flags += &format!(" --expect {position}={}", shlex::try_quote(&given.text).unwrap_or_default());
             flags.extend((!flags.contains("--rtol")).then(|| format!(" --rtol {rtol:e} --atol {atol:e}")));
         }
         flags.extend(self.flags.schedules.map(|count| format!(" --schedules {count}")));
         flags.extend(self.flags.launch.max_steps.map(|count| format!(" --max-steps {count}")));
-        flags
+        flags.extend(self.flags.no_sanitize.then_some(" --no-sanitize"));
+        buffers.chain([format!("run {flags}")]).collect()
     }
 
     pub(crate) fn take_inline_expectations(&mut self) -> Inline {
@@ -67,16 +80,15 @@ impl Job {
         held
     }
 
-    /// The text of each, with the values of the run if it does not meet them.
-    pub(crate) fn blessed(&self, Inline(inline): Inline, run: &Outcome) -> Vec<(String, Option<String>)> {
+    /// For each, the values of the run if it does not meet them.
+    pub(crate) fn blessed(&self, Inline(inline): Inline, run: &Outcome) -> Vec<Option<String>> {
         let bless = |(position, given): (usize, Given)| {
             let expectation = Expectation::read(&self.request, &self.kernel, position, &given);
             let is_met = expectation.is_ok_and(|it| matches!(it.judge(self, run, None), Ok(None)));
-            let values = self.kernel.buffer(position, Some(run)).filter(|_| !is_met).map(|buffer| {
+            self.kernel.buffer(position, Some(run)).filter(|_| !is_met).map(|buffer| {
                 let values = (0..buffer.count()).map(|at| eval::display(buffer.scalar(), buffer.get(at)));
                 format!("[{}]", values.collect::<Vec<_>>().join(","))
-            });
-            (given.text, values)
+            })
         };
         inline.into_iter().map(bless).collect()
     }

@@ -104,7 +104,7 @@ impl LanguageServer for Backend {
     }
 
     async fn shutdown(&self) -> Result<()> {
-        self.0.ask(State::wind_down).await
+        self.0.ask(State::shut_down).await
     }
 
     async fn did_open(&self, params: DidOpenTextDocumentParams) {

@@ -29,7 +29,7 @@ pub(super) fn unless_failed<T>(check: impl FnOnce() -> T) -> Result<T, Vec<lsp::
 
 /// What `choir check` finds, and what the last run did.
 pub(super) fn findings(view: &View) -> Vec<Diagnostic> {
-    let mut found = run_flags::with_mistakes(&view.analysis, view.analysis.diagnostics());
+    let mut found = run_flags::checked(&view.analysis);
     view.run.join(&view.analysis, &mut found);
     found
 }

@@ -19,7 +19,7 @@ use super::view::{self, View};
 use crate::project::config::Config;
 
 /// How long an edit waits for requests about a cursor before it cancels them.
-const PATIENCE: Duration = Duration::from_millis(100);
+const CANCEL_DELAY: Duration = Duration::from_millis(100);
 /// An edit that brings more text than this is verified on all cores.
 const LARGE_EDIT_BYTES: usize = 64 << 10;
 
@@ -133,7 +133,7 @@ impl Document {
         self.run = Arc::default();
         let (sender, released) = std::mem::replace(&mut self.holds, crossbeam_channel::bounded(0));
         drop(sender);
-        _ = released.recv_timeout(PATIENCE);
+        _ = released.recv_timeout(CANCEL_DELAY);
     }
 
     /// Has the next edit set the flag.

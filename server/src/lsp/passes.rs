@@ -87,7 +87,8 @@ impl Owner {
                 case.progress.iter().for_each(|progress| progress.report(removed as u64, text.len() as u64));
                 Ok(())
             };
-            Ok(ReduceResult { text: property.annotated(&reduce(&text, holds, improved)?) })
+            let folder = case.path.parent().unwrap_or(&case.path);
+            Ok(ReduceResult { text: property.annotated(&reduce(&text, holds, improved)?, folder) })
         };
         Ok(self.interruptible(text_document.uri, prepare, work).await?.0)
     }

@@ -17,6 +17,7 @@ use super::owner::Owner;
 use super::view::View;
 use crate::ide::output;
 use crate::project::{files, scenes};
+use crate::report::located;
 
 const PREVIEW_SIZE: [u32; 2] = [512, 512];
 const PREVIEW_TIME: Duration = Duration::from_secs(3);
@@ -37,7 +38,7 @@ impl Owner {
             let (png, problem) = match drawn {
                 Ok((png, warning)) => (Some(png), warning),
                 Err(NoPicture::Problem(problem)) => (None, Some(problem)),
-                Err(NoPicture::Source(found)) => (None, found.first().map(|it| output::located(&view.analysis, it))),
+                Err(NoPicture::Source(found)) => (None, found.first().map(|it| located(&view.analysis, it))),
             };
             PreviewResult { version: view.version, png, problem }
         })

@@ -21,7 +21,7 @@ use super::owner::{Owner, refusal};
 use super::progress::Progress;
 use super::state::State;
 use super::view::View;
-use crate::ide::{heat, lenses, output, span_range};
+use crate::ide::{actions, heat, lenses, output, span_range};
 use crate::launch::results::Results;
 use crate::launch::{Job, Lines, Request, Watcher, presented, run_comment};
 
@@ -100,7 +100,7 @@ impl Owner {
                 "buffers": buffers.unwrap_or_default(),
             });
             if !view.client.has_commands {
-                state.tell_of_run(&format!("@{name}: {}\n{}", counted(findings.len(), "finding"), done.summary));
+                state.show_summary(&format!("@{name}: {}\n{}", counted(findings.len(), "finding"), done.summary));
             }
             // A constant's line has its value already.
             done.values.retain(|&(op, _)| analysis.slice(span_range(analysis, op)) != OpKind::Constant.name());
@@ -125,7 +125,7 @@ impl Owner {
             let findings = presented(&view.analysis, std::mem::take(&mut profile.findings));
             let (lines, summary) = (heat::lines(&profile), heat::summary(&profile));
             if !view.client.has_workbench {
-                state.tell_of_run(&format!("@{name}: {summary}"));
+                state.show_summary(&format!("@{name}: {summary}"));
             }
             let values =
                 lines.iter().filter(|line| !line.note.is_empty()).map(|it| (it.span, it.note.clone())).collect();
@@ -147,14 +147,18 @@ impl Owner {
         let task = ("Finding a launch for", entry.clone());
         let (flags, interrupt) = self.with_launch(&uri, task, |it, _, cancel, _| it.fitted_flags(Some(cancel))).await?;
         self.conclude(uri, &interrupt, move |state, view| {
+            if actions::has_lost_bytes(&view.analysis) {
+                return Err(refusal(actions::LOST_BYTES));
+            }
             let comment =
                 view.analysis.entry_named(&entry).map(|it| lenses::launch_comment(&view.analysis, it, &flags));
             let edit = view.workspace_edit(Vec::from_iter(comment));
             state
                 .outbox
                 .request::<lsp::request::ApplyWorkspaceEdit>(lsp::ApplyWorkspaceEditParams { label: None, edit });
+            Ok(())
         })
-        .await
+        .await?
     }
 
     pub(super) async fn buffer(
@@ -194,7 +198,7 @@ impl State {
     }
 
     /// For a client that shows no results by itself.
-    fn tell_of_run(&self, message: &str) {
+    fn show_summary(&self, message: &str) {
         self.outbox.show(lsp::MessageType::INFO, message.trim_end().to_owned());
     }
 }

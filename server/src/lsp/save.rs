@@ -16,9 +16,9 @@ use super::document::Key;
 use super::extensions::Saved;
 use super::outbox::Outbox;
 use super::state::State;
-use crate::ide::output::located;
 use crate::project::artifacts::{Artifacts, Place};
 use crate::project::config::Config;
+use crate::report::located;
 
 /// How many overtaken saves of a file are kept, in case the later ones have errors.
 const MOST_OVERTAKEN: usize = 8;

@@ -105,7 +105,7 @@ impl State {
     }
 
     /// Stops long work, and answers once every save is written.
-    pub(super) fn wind_down(&mut self, reply: Reply<()>) {
+    pub(super) fn shut_down(&mut self, reply: Reply<()>) {
         self.interrupt_all();
         self.scratch = None;
         let saves = self.saves.pending();
@@ -179,11 +179,12 @@ impl State {
     }
 
     pub(super) fn files_changed(&mut self, events: &[lsp::FileEvent]) {
-        let is_config = |event: &&lsp::FileEvent| config::may_configure(Path::new(event.uri.path()));
-        for event in events.iter().filter(is_config) {
-            self.report_unopened(event.uri.clone(), Vec::new(), Vec::new());
-        }
-        if events.iter().any(|event| is_config(&event)) {
+        let is_config = |uri: &Url| config::may_configure(Path::new(uri.path()));
+        if events.iter().any(|event| is_config(&event.uri)) {
+            // One file may have ceased to name another. The mistakes that still count are reported again.
+            for uri in Vec::from_iter(self.workspace.reported().filter(|uri| is_config(uri)).cloned()) {
+                self.report_unopened(uri, Vec::new(), Vec::new());
+            }
             for key in Vec::from_iter(self.documents.keys().cloned()) {
                 self.reconfigure(&key);
             }

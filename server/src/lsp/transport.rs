@@ -33,7 +33,7 @@ pub(super) async fn serve() -> bool {
     });
     let owner = Owner::start(outbox.clone());
     let was_shut_down = route(incoming(outbox.clone()), &owner, &outbox).await;
-    _ = owner.ask(State::wind_down).await;
+    _ = owner.ask(State::shut_down).await;
     outbox.close();
     _ = written.recv_timeout(LAST_WRITE);
     if !was_shut_down {

@@ -27,12 +27,16 @@ pub(super) struct Workspace {
 }
 
 impl Workspace {
-    fn tell(&self, change: Change) {
+    pub(super) fn reported(&self) -> impl Iterator<Item = &Url> {
+        self.reported.values()
+    }
+
+    fn send(&self, change: Change) {
         self.scanner.iter().zip([change]).for_each(|(scanner, change)| _ = scanner.send(change));
     }
 
     pub(super) fn begin(&self) {
-        self.tell(Change::Begin);
+        self.send(Change::Begin);
     }
 
     /// The innermost workspace folder that holds a file.
@@ -53,7 +57,7 @@ impl Workspace {
     pub(super) fn folders_changed(&mut self, event: &lsp::WorkspaceFoldersChangeEvent) {
         self.roots.retain(|root| !event.removed.iter().any(|folder| path_of(&folder.uri).as_ref() == Some(root)));
         self.roots.extend(event.added.iter().filter_map(|folder| path_of(&folder.uri)));
-        self.tell(Change::Roots(self.roots.clone()));
+        self.send(Change::Roots(self.roots.clone()));
     }
 
     pub(super) fn files_changed(&self, events: &[lsp::FileEvent]) {
@@ -62,14 +66,14 @@ impl Workspace {
             let adds_sources = kind == lsp::FileChangeType::CREATED && (is_source || path.is_dir());
             let is_rule = config::may_configure(&path) || files::IGNORE_FILES.iter().any(|name| path.ends_with(name));
             let relist = adds_sources || is_rule;
-            self.tell(if kind == lsp::FileChangeType::DELETED {
+            self.send(if kind == lsp::FileChangeType::DELETED {
                 Change::Removed(path)
             } else {
                 Change::Contents(path)
             });
             // Second, or the file that it finds would be checked and published again for its contents.
             if relist {
-                self.tell(Change::Listing);
+                self.send(Change::Listing);
             }
         }
     }
@@ -78,7 +82,7 @@ impl Workspace {
         let Some(uri) = self.spellings.remove(key) else { return };
         if self.spellings.values().all(|other| *other != uri) {
             self.open.keys().remove(&Key::of(&uri));
-            path_of(&uri).into_iter().for_each(|path| self.tell(Change::Contents(path)));
+            path_of(&uri).into_iter().for_each(|path| self.send(Change::Contents(path)));
         }
     }
 }

@@ -60,7 +60,7 @@ impl Artifacts {
         let is_typo =
             |found: &Diagnostic| [MISSPELT_ATTRIBUTE, UNKNOWN_DIALECT].contains(&found.code) && !found.fixes.is_empty();
         let typo = analysis.early_diagnostics().into_iter().find(is_typo);
-        let typo = typo.map(|found| format!("line {}: {}", analysis.position(found.span).0, found.message));
+        let typo = typo.map(|found| format!("line {}: {}", analysis.line_number(found.span), found.message));
         Some(Artifacts { contents, refusals: analysis.presented(refusals), typo })
     }
 
@@ -93,7 +93,7 @@ impl Artifacts {
         let staged = current.iter().map(stage).collect::<Result<Vec<_>, _>>()?;
         // The manifest is the last to go and the first to come, so that it lists every artifact at any moment.
         for path in &written.removed {
-            files::once_free(|| fs::remove_file(path)).map_err(|error| cannot("remove", path, &error))?;
+            files::with_retries(|| fs::remove_file(path)).map_err(|error| cannot("remove", path, &error))?;
         }
         for ((path, _), new) in current.into_iter().zip(staged).rev() {
             if let Some(new) = new {
@@ -164,7 +164,7 @@ impl Place {
         }
         for extension in moved.into_iter().rev() {
             let path = self.path(extension);
-            files::once_free(|| fs::rename(&path, other.path(extension)))
+            files::with_retries(|| fs::rename(&path, other.path(extension)))
                 .map_err(|error| cannot("move", &path, &error))?;
         }
         Ok(())
@@ -188,6 +188,13 @@ fn emitted(manifest: &[u8]) -> BTreeSet<(String, String)> {
 fn listed_in(path: &Path) -> Vec<&'static str> {
     let targets = fs::read(path).ok().and_then(|text| manifest::backends(&text));
     targets.map_or(Vec::new(), |targets| targets.into_iter().map(Backend::extension).chain([MANIFEST]).collect())
+}
+
+/// Whether a build wrote this `.choir` file, which may lie among the sources.
+pub(super) fn is_host_code(path: &Path) -> bool {
+    let extension = Backend::Host.extension();
+    let stem = path.file_name().and_then(|name| name.to_str()?.strip_suffix(extension)?.strip_suffix('.'));
+    stem.is_some_and(|stem| listed_in(&path.with_file_name(format!("{stem}.{MANIFEST}"))).contains(&extension))
 }
 
 fn is_absent_or_holds(path: &Path, bytes: &[u8]) -> bool {

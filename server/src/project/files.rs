@@ -8,12 +8,13 @@ use std::time::{Duration, Instant};
 use choir_compiler::{MAX_FILE_BYTES, Settings, Source};
 use tempfile::TempPath;
 
+use super::artifacts;
 use super::config::Configs;
 
 /// The files whose patterns hide sources.
 pub(crate) const IGNORE_FILES: [&str; 2] = [".gitignore", ".ignore"];
 /// How long a change waits for other programs to close a file.
-const PATIENCE: Duration = Duration::from_secs(2);
+const RETRY_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// A log is checked a section at a time, so it may be larger than a source. Offsets have 32 bits.
 const MAX_LOG_BYTES: usize = 2 << 30;
@@ -74,7 +75,7 @@ pub(crate) fn read_limited(reader: impl Read, size: u64, limit: usize) -> io::Re
     Ok(bytes)
 }
 
-/// The `*.choir` files under a folder, sorted, without those that [`IGNORE_FILES`] name or that lie in an `out-dir`.
+/// The `*.choir` files under a folder, sorted, without those that [`IGNORE_FILES`] name and without artifacts.
 pub(crate) fn sources_in(folder: &Path, configs: &Configs) -> Vec<Result<PathBuf, String>> {
     let is_output = |path: &Path| {
         let config = configs.governing(path.parent().unwrap_or(path));
@@ -95,7 +96,7 @@ pub(crate) fn sources_in(folder: &Path, configs: &Configs) -> Vec<Result<PathBuf
         Ok(entry)
             if entry.path().extension().is_some_and(|extension| extension == "choir") && !entry.path().is_dir() =>
         {
-            (!is_output(entry.path())).then(|| Ok(entry.into_path()))
+            (!is_output(entry.path()) && !artifacts::is_host_code(entry.path())).then(|| Ok(entry.into_path()))
         }
         Ok(_) => None,
         Err(error) => Some(Err(format!("cannot read {error}"))),
@@ -136,23 +137,23 @@ fn replace(path: &Path, contents: &[u8]) -> io::Result<bool> {
 /// Lets a [`staged`] copy take its place.
 pub(super) fn put_in_place(mut new: TempPath, path: &Path) -> io::Result<()> {
     // Unlike `persist`, this replaces a file on Windows under readers that allow it.
-    once_free(|| fs::rename(&new, path))?;
+    with_retries(|| fs::rename(&new, path))?;
     new.disable_cleanup(true);
     Ok(())
 }
 
 /// Windows will not replace, move or remove a file that is open, as a new one often is in a virus scanner.
-pub(super) fn once_free(change: impl Fn() -> io::Result<()>) -> io::Result<()> {
+pub(super) fn with_retries(change: impl Fn() -> io::Result<()>) -> io::Result<()> {
     const ACCESS_DENIED: i32 = 5;
     const SHARING_VIOLATION: i32 = 32;
     let start = Instant::now();
     loop {
         match change() {
             Err(error) if cfg!(windows) && matches!(error.raw_os_error(), Some(ACCESS_DENIED | SHARING_VIOLATION)) => {
-                if start.elapsed() > PATIENCE {
+                if start.elapsed() > RETRY_TIMEOUT {
                     return Err(io::Error::new(error.kind(), format!("{error}; another program may have it open")));
                 }
-                std::thread::sleep(PATIENCE / 100);
+                std::thread::sleep(RETRY_TIMEOUT / 100);
             }
             done => return done,
         }

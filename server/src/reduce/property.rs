@@ -7,16 +7,16 @@ use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
 use choir_compiler::diagnostic::{Code, Diagnostic, Severity, codes};
-use choir_compiler::ir::FunctionKind;
-use choir_compiler::{Analysis, FunctionId, Source};
+use choir_compiler::{Analysis, FunctionId, Source, comments};
 use choir_syntax::{TextRange, TextSize, raw};
 use tempfile::TempDir;
 
-use crate::launch::{Device, Flags, Job, Request, VulkanFlags, Watcher, presented};
+use crate::ide::run_flags::checked;
+use crate::launch::{Flags, Job, Request, Watcher, function, presented};
 use crate::project::config::Config;
 
 /// A try may take this many times as long as the first, and a second more. A smaller file may loop for ever.
-const PATIENCE: u32 = 10;
+const TIMEOUT_FACTOR: u32 = 10;
 
 pub(crate) enum Goal {
     /// From `check`, or else from a launch with these flags.
@@ -27,7 +27,7 @@ pub(crate) enum Goal {
 
 enum Test {
     Check(&'static Code),
-    Launch { code: &'static Code, entry: String, flags: String },
+    Launch { code: &'static Code, request: Box<Request> },
     Command { words: Vec<String>, limit: Duration, folder: TempDir },
 }
 
@@ -57,7 +57,7 @@ type Site = BTreeSet<String>;
 
 fn sites(source: &Source, findings: &[Diagnostic], code: &Code) -> BTreeSet<Site> {
     let op_name = |span| {
-        let (_, line) = source.line(source.position(span).0 - 1)?;
+        let (_, line) = source.line(source.line_number(span) - 1)?;
         Some(line.split('(').next()?.rsplit([' ', '\t', '=']).next()?.to_owned()).filter(|name| name.contains('.'))
     };
     let site = |found: &Diagnostic| {
@@ -66,6 +66,10 @@ fn sites(source: &Source, findings: &[Diagnostic], code: &Code) -> BTreeSet<Site
         partners.take(1).chain([found.span]).filter_map(op_name).collect()
     };
     findings.iter().filter(|found| found.code == code).map(site).collect()
+}
+
+fn launched_function(source: &Source, request: &Request) -> Option<FunctionId> {
+    function::candidates(source, Some(&request.program.entry().name)).pop()
 }
 
 fn errors_by_code(analysis: &Analysis) -> BTreeMap<&'static str, usize> {
@@ -133,25 +137,17 @@ impl<'a> Property<'a> {
 
     fn first_test(&self, source: &Source, goal: &Goal) -> Result<Option<Test>, String> {
         match goal {
-            Goal::Keep(code, _) if source.diagnostics().iter().any(|found| found.code == *code) => {
+            Goal::Keep(code, _) if checked(source).iter().any(|found| found.code == *code) => {
                 Ok(Some(Test::Check(code)))
             }
             Goal::Keep(code, flags) => {
-                let is_chosen = |&id: &FunctionId| {
-                    let summary = source.summary(id);
-                    summary.kind == FunctionKind::Kernel
-                        && flags.launch.entry.as_ref().is_none_or(|name| name.trim_start_matches('@') == summary.name)
-                };
-                for program in source.entries().filter(is_chosen).filter_map(|entry| source.program_of(entry).ok()) {
-                    let request = Request::new(source, program, flags, &self.folder, Path::new(""))
+                let functions = function::candidates(source, flags.launch.entry.as_deref()).into_iter();
+                for program in functions.filter_map(|function| function::program(source, function).ok()) {
+                    let request = Request::new(source, &program, flags, &self.folder, Path::new(""))
                         .map_err(|it| it.to_string())?;
                     let job = Job::new(request, self.cancel).map_err(|it| it.to_string())?;
                     if self.findings(source, &job).iter().any(|found| found.code == *code) {
-                        return Ok(Some(Test::Launch {
-                            code,
-                            entry: program.entry().name.clone(),
-                            flags: job.request.standing_alone(&self.folder),
-                        }));
+                        return Ok(Some(Test::Launch { code, request: job.request.into() }));
                     }
                 }
                 Ok(None)
@@ -163,7 +159,7 @@ impl<'a> Property<'a> {
                     format!("`{}` did not end within {} s on the input; see --timeout", words[0], limit.as_secs_f64())
                 };
                 let passes = self.run(words, *limit, &folder, &source.text())?.ok_or_else(hangs)?;
-                let limit = (start.elapsed() * PATIENCE + Duration::from_secs(1)).min(*limit);
+                let limit = (start.elapsed() * TIMEOUT_FACTOR + Duration::from_secs(1)).min(*limit);
                 Ok(passes.then(|| Test::Command { words: words.clone(), limit, folder }))
             }
         }
@@ -184,7 +180,7 @@ impl<'a> Property<'a> {
         })
     }
 
-    /// To between one and ten times [`PATIENCE`] those of the input, whose launch ends.
+    /// To between one and ten times [`TIMEOUT_FACTOR`] those of the input, whose launch ends.
     fn limit_steps(&mut self, input: &Source) {
         let mut steps = 1000;
         self.max_steps = Some(steps);
@@ -192,12 +188,12 @@ impl<'a> Property<'a> {
             steps *= 10;
             self.max_steps = Some(steps);
         }
-        self.max_steps = Some(steps * u64::from(PATIENCE));
+        self.max_steps = Some(steps * u64::from(TIMEOUT_FACTOR));
     }
 
     /// What the launch finds if the test is one, and else what `check` does.
     fn judged(&self, source: &Source) -> Vec<Diagnostic> {
-        if matches!(self.test, Test::Launch { .. }) { self.launched(source) } else { source.diagnostics() }
+        if matches!(self.test, Test::Launch { .. }) { self.launched(source) } else { checked(source) }
     }
 
     fn findings(&self, source: &Source, job: &Job) -> Vec<Diagnostic> {
@@ -207,12 +203,9 @@ impl<'a> Property<'a> {
 
     /// Nothing unless the test is a launch, and that can run.
     fn launched(&self, source: &Source) -> Vec<Diagnostic> {
-        let Test::Launch { entry, flags, .. } = &self.test else { return Vec::new() };
-        let program = source.entry_named(entry).and_then(|entry| source.program_of(entry).ok());
-        let request = program.and_then(|program| {
-            Request::of_words(source, program, flags, Device::Cpu, &VulkanFlags::default(), &self.folder).ok()
-        });
-        request
+        let Test::Launch { request, .. } = &self.test else { return Vec::new() };
+        launched_function(source, request)
+            .and_then(|function| request.of_version(function::program(source, function).ok()?))
             .and_then(|mut request| {
                 let steps = &mut request.flags.launch.max_steps;
                 *steps = [*steps, self.max_steps].into_iter().flatten().min();
@@ -240,20 +233,25 @@ impl<'a> Property<'a> {
         child.kill().and_then(|()| child.wait()).map(|_| None).map_err(failed)
     }
 
-    /// A reduced text as a test for `choir test`, with its launch, and an `expect` for each error and warning.
-    pub(crate) fn annotated(&self, text: &str) -> String {
+    /// A reduced text as a test in `folder`, with its launch, and an `expect` for each error and warning.
+    pub(crate) fn annotated(&self, text: &str, folder: &Path) -> String {
         let (Test::Check(code) | Test::Launch { code, .. }) = self.test else { return text.to_owned() };
         let source = self.source(text);
         let mut by_line = BTreeMap::<u32, Vec<String>>::new();
-        let found = source.diagnostics().into_iter().chain(self.launched(&source));
+        let found = checked(&source).into_iter().chain(self.launched(&source));
         for found in found.filter(|found| found.severity != Severity::Info || found.code == code) {
             let (comments, comment) =
-                (by_line.entry(source.position(found.span).0).or_default(), format!("expect {}", found.code.name));
+                (by_line.entry(source.line_number(found.span)).or_default(), format!("expect {}", found.code.name));
             comments.extend((!comments.contains(&comment)).then_some(comment));
         }
-        if let Test::Launch { entry, flags, .. } = &self.test {
-            let line = source.entry_named(entry).map(|entry| source.position(source.function(entry).span).0);
-            by_line.entry(line.unwrap_or(1)).or_default().insert(0, format!("run {flags}"));
+        if let Test::Launch { request, .. } = &self.test {
+            let line = launched_function(&source, request).map(|it| source.line_number(source.function(it).span));
+            let mut stated = request.seen_from(folder).comments();
+            // A text that could not be reduced still has its own comments.
+            if comments::anywhere(text, "buffer").next().is_some() {
+                stated.drain(..stated.len() - 1);
+            }
+            by_line.entry(line.unwrap_or(1)).or_default().splice(..0, stated);
         }
         let above = |(line, comments): (u32, Vec<String>)| {
             let (start, text) = source.line(line - 1).unwrap_or_default();

@@ -21,6 +21,11 @@ pub(crate) enum Format {
     Github,
 }
 
+/// A diagnostic in one line, for a reader who knows the file.
+pub(crate) fn located(analysis: &Analysis, found: &Diagnostic) -> String {
+    format!("line {}: {}", analysis.line_number(found.span), found.message)
+}
+
 impl Format {
     /// How many diagnostics of one file are shown unless a flag says otherwise.
     pub(crate) fn default_limit(self) -> usize {

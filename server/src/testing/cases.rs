@@ -56,7 +56,7 @@ pub(crate) fn cases(analysis: &Analysis) -> Vec<Case<'_>> {
         for comment in comments::anywhere(item.text, "run") {
             let mut own = analysis.functions().iter().copied().filter(|function| function.item == item.id);
             let function =
-                own.find(|&function| analysis.position(analysis.function(function).span).0 == subject(&comment));
+                own.find(|&function| analysis.line_number(analysis.function(function).span) == subject(&comment));
             let name = function
                 .map_or("run".to_owned(), |function| format!("run @{}", excerpt(&analysis.summary(function).name)));
             cases.push(Case { name, span: span(comment.range), kind: Kind::Launch(function, comment.arguments) });

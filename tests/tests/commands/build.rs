@@ -108,3 +108,12 @@ fn spirv_and_wgsl_are_written_only_when_named() {
     assert!(project.run("build").stderr.contains("WGSL cannot express"));
     assert_eq!((artifact("choir-out/a.wgsl"), artifact("choir-out/a.spv").is_some()), (None, true));
 }
+
+#[test]
+fn host_code_among_the_sources_is_no_source() {
+    let stages = std::fs::read_to_string(choir_tests::project_root().join("examples/spiral.choir")).unwrap();
+    let project = Project::with(&[("choir.toml", "out-dir = '.'"), ("a.choir", &stages), ("mine.host.choir", GOOD)]);
+    project.run("build").success();
+    assert!(project.path().join("a.host.choir").exists());
+    assert!(project.run("build").stderr.contains("Built 2 files"));
+}

@@ -64,3 +64,20 @@ fn our_own_passes_make_no_difference() {
         assert_has(&folder.run("equiv a.choir b.choir").success(), "no difference");
     }
 }
+
+#[test]
+fn different_block_sizes_need_a_choice() {
+    let [old, new] = ["block 4", "block 8"].map(|size| kernel(size, &unary("neg")));
+    let folder = Folder::with(&[("a.choir", &old), ("b.choir", &new.replace("neg(%v)", "mul(%v, %v)"))]);
+    assert_has(&folder.fails(2, "equiv a.choir b.choir"), "blocks of 4,1,1 in a.choir, and of 8,1,1 in b.choir");
+    assert_has(&folder.fails(1, "equiv a.choir b.choir --block 8"), "differs with");
+}
+
+#[test]
+fn a_run_is_judged_as_choir_run_judges_it() {
+    let racy = "%z = arith.sub(%t, %t) : !arith.index\nmemref.store(%v, %y, %z) // choir: allow(buffer-race)";
+    let folder = versions(racy, &format!("%n = arith.neg(%v) : !arith.f32\n{racy}"));
+    assert_has(&folder.run("equiv a.choir b.choir").success(), "no difference");
+    let too_large = "%s = memref.alloc() : !memref<100000,arith.f32,shared>\nmemref.store(%v, %s, %t)";
+    assert_has(&versions("", too_large).fails(1, "equiv a.choir b.choir"), "only the second faults");
+}

@@ -7,7 +7,7 @@ use choir_tests::project_root;
 use choir_tests::random::{self, Features, seeds};
 
 use crate::logs::transcript;
-use crate::{Folder, assert_has, kernel, unary};
+use crate::{BUFFER, Folder, assert_has, kernel, unary};
 
 fn matmul() -> String {
     fs::read_to_string(project_root().join("examples/matmul.choir")).unwrap()
@@ -82,4 +82,40 @@ fn reducing_a_wrong_output_brings_in_no_fault() {
     let small = folder.read("a.reduced.choir");
     assert_has(&small, "expect unexpected-output");
     assert!(!small.contains("out-of-bounds") && !small.contains("expect buffer-race"), "{small}");
+}
+
+#[test]
+fn a_buffer_that_is_given_twice_stays_one() {
+    let launch = "buffer b = random:16\n    // choir: block 8\n    // choir: run --grid 1 --arg @b --arg @b";
+    let body = format!("%u = arith.add(%t, %t) : !arith.index\n{}", unary("neg").replace("%y, %t", "%y, %u"));
+    let folder = Folder::with(&[("a.choir", &kernel(launch, &body))]);
+    folder.run("reduce a.choir --keep buffer-race -o small.choir").success();
+    let small = folder.read("small.choir");
+    assert!(small.contains("expect buffer-race") && !small.contains("arith.neg"), "{small}");
+    folder.run("test small.choir").success();
+}
+
+#[test]
+fn a_printed_launch_finds_its_files_from_where_it_is_used() {
+    let launch = "run --grid 1 --block 8 --arg arg0.npy --arg zeros:8";
+    let folder = Folder::with(&[("a.choir", &kernel("", ""))]);
+    folder.run("run a.choir --grid 1 --block 1 --arg iota:8 --arg zeros:8 --out sub").success();
+    let beyond = "%u = arith.add(%t, %t) : !arith.index\nmemref.store(%v, %y, %u)";
+    for (name, body) in [("sub/good.choir", unary("neg").as_str()), ("sub/bad.choir", beyond)] {
+        fs::write(folder.0.path().join(name), kernel(launch, body)).unwrap();
+    }
+    folder.run("reduce sub/bad.choir --keep out-of-bounds -o small.choir").success();
+    folder.run("test small.choir").success();
+    assert_has(&folder.fails(1, "equiv sub/good.choir sub/bad.choir").replace("\\\\", "/"), "sub/arg0.npy");
+}
+
+#[test]
+fn a_plain_function_and_a_mistyped_flag_can_be_kept() {
+    let plain = kernel("", "%q = arith.div(%a, %b) : !arith.i32").replace("kernel = #attr<func.kernel>, ", "");
+    let plain = plain.lines().filter(|line| !line.contains("%t")).collect::<Vec<_>>().join("\n");
+    let plain = plain.replace(&format!("%x: {BUFFER}, %y: {BUFFER}"), "%a: !arith.i32, %b: !arith.i32");
+    let folder = Folder::with(&[("plain.choir", &plain), ("typo.choir", &kernel("run --gird 1", ""))]);
+    folder.run("reduce plain.choir --keep arithmetic-fault --entry k --arg 1 --arg 0").success();
+    folder.run("test plain.reduced.choir").success();
+    folder.run("reduce typo.choir --keep invalid-directive").success();
 }

@@ -84,3 +84,25 @@ fn json_and_junit_place_each_failure() {
         .iter()
         .for_each(|part| assert_has(&xml, part));
 }
+
+#[test]
+fn bless_finds_an_expectation_however_it_is_quoted() {
+    let with =
+        |expect: &str| kernel(&format!("run --grid 1 --block 2 --arg [1,2] --arg zeros:2 {expect}"), &unary("neg"));
+    for (old, new) in
+        [(r"--expect 1=[7,\ 7]", "--expect 1=[-1.0,-2.0]"), ("--expect=%y='[7, 7]'", "--expect=%y=[-1.0,-2.0]")]
+    {
+        let folder = Folder::with(&[("a.choir", &with(old))]);
+        folder.run("test --bless").success();
+        assert_eq!(folder.read("a.choir"), with(new));
+    }
+}
+
+#[test]
+fn bless_prints_standard_input_even_if_nothing_differs() {
+    let text = there_and_back("[1,2,3]").replace("zeros:3\n", "zeros:3 // a remark\n");
+    let (_folder, path) = choir_tests::scratch_file("a.choir", &text);
+    let mut command = std::process::Command::new(choir_tests::binary("choir"));
+    let done = command.args(["test", "--bless", "-"]).stdin(std::fs::File::open(path).unwrap()).output().unwrap();
+    assert!(done.status.success() && done.stdout == text.as_bytes(), "{done:?}");
+}

@@ -211,3 +211,24 @@ fn bad_input_gets_a_clear_error_and_the_session_goes_on() {
     }
     assert!(debugger.try_call("variables", json!({"variablesReference": -1})).is_err());
 }
+
+#[test]
+fn a_restart_after_terminate_waits_for_the_old_run() {
+    let mut debugger = Debugger::launched(&kernel(SPIN), json!({}), json!([]));
+    std::fs::write(&debugger.path, kernel(ADD)).unwrap();
+    debugger.call("terminate", Value::Null);
+    debugger.call("restart", Value::Null);
+    assert_eq!(debugger.event("exited")["exitCode"], 0);
+}
+
+#[test]
+fn it_knows_the_ops_of_a_declared_dialect() {
+    let body = "func.func() {sym_name = #attr<func.sym_name>(\"idle\")} {\n^bb0:\nfunc.return()\n}\n// choir:";
+    let mut debugger = Debugger::start(&kernel("mine.idle()").replace("// choir:", body));
+    std::fs::write(debugger.path.with_file_name("choir.toml"), "dialects = ['mine.toml']").unwrap();
+    std::fs::write(debugger.path.with_file_name("mine.toml"), "['mine.idle']\nsignature = '()'\nbody = 'idle'")
+        .unwrap();
+    debugger.call("launch", json!({"program": debugger.path}));
+    debugger.call("configurationDone", Value::Null);
+    assert_eq!(debugger.event("exited")["exitCode"], 0);
+}

@@ -75,4 +75,11 @@ fn a_dialect_is_read_again_when_its_file_changes() {
     let about_dialect =
         |message: &Value| message["params"]["uri"] == uri && message["params"]["diagnostics"] == json!([]);
     client.wait(about_dialect);
+
+    change(&mut client, "f34");
+    client.wait(|message| message["params"]["uri"] == uri && message.to_string().contains("f34"));
+    client.write("choir.toml", "");
+    let changes = json!([{"uri": client.uri_of("choir.toml"), "type": 2}]);
+    client.notify("workspace/didChangeWatchedFiles", json!({"changes": changes}));
+    client.wait(about_dialect);
 }

@@ -103,3 +103,11 @@ fn a_loop_shows_its_arguments_apart_from_its_results() {
         ["%i = 0 … 1, %c = 2 … 0 (2 times)", "%last = 1"]
     );
 }
+
+#[test]
+fn no_launch_is_added_to_a_file_that_the_editor_has_damaged() {
+    let mut client = opened(&kernel(ADD).replace("{dim", "{note = \"\u{fffd}\", dim"));
+    let params = json!({"command": "choir.server.addLaunch", "arguments": [client.uri, "k"]});
+    let id = client.begin("workspace/executeCommand", params);
+    assert!(client.reply(id)["error"]["message"].as_str().unwrap().contains("would damage it"));
+}

@@ -35,7 +35,7 @@ pub(super) fn result_type(operation: Operation) -> Scalar {
     }
 }
 
-/// Whether the results of its routine stand even when that is in doubt.
+/// Whether the results of its routine stand even when that is not sure of them.
 pub(super) fn is_always_right(operation: Operation) -> bool {
     operation.faulting_operand().is_none() && !matches!(operation, Computation::Arith(Arith::Math(_), _))
 }

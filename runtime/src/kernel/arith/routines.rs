@@ -24,7 +24,7 @@ pub(in crate::kernel) fn routine(operation: Operation) -> Option<Routine> {
     }
 }
 
-/// A multiplication of integers that doubts each product that may not fit its type. `factor` is its second
+/// A multiplication of integers that is unsure of each product that may not fit its type. `factor` is its second
 /// operand, if that is known.
 pub(in crate::kernel) fn watched_product(scalar: Scalar, factor: Option<u64>) -> Option<Routine> {
     if let Some(factor) = factor.filter(|_| scalar.bits() == 32) {

@@ -43,15 +43,15 @@ fn agrees(operation: Operation, from: Scalar, to: Scalar) {
 
 #[test]
 fn exp_is_that_of_the_reference_semantics_and_nearly_always_sure() {
-    let (mut random, mut doubts) = (fastrand::Rng::with_seed(3), 0);
+    let (mut random, mut unsure) = (fastrand::Rng::with_seed(3), 0);
     for _ in 0..100_000 {
         let power = (random.f32() - 0.5) * [1e-3, 4.0, 240.0][random.usize(..3)];
         let expected = Arith::Math(MathOp::Exp(power.to_bits().into())).evaluate(Scalar::F32);
         let (value, is_sure) = exp(power);
         assert!(!is_sure || Ok(value.to_bits().into()) == expected, "exp({power})");
-        doubts += u32::from(!is_sure);
+        unsure += u32::from(!is_sure);
     }
-    assert!(doubts < 20 && exp(f32::NEG_INFINITY) == (0.0, true) && !exp(f32::NAN).1);
+    assert!(unsure < 20 && exp(f32::NEG_INFINITY) == (0.0, true) && !exp(f32::NAN).1);
 }
 
 #[test]

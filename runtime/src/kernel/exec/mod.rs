@@ -57,7 +57,7 @@ pub(super) struct Block<'a> {
     marks: Marks,
     observed: bool,
     /// Whether it is observed or has marks, so that there is more to do after each instruction.
-    attended: bool,
+    is_instrumented: bool,
     parked: Groups,
     /// In a seeded schedule, the warps whose turn has not come, and where they stand. The last is next.
     held: Vec<(usize, usize)>,
@@ -98,7 +98,7 @@ impl<'a> Block<'a> {
             sanitizer: run.sanitizer.as_ref().map(|grid| Sanitizer::new(grid, run.code)),
             marks: Marks::default(),
             observed: false,
-            attended: false,
+            is_instrumented: false,
             parked: Groups::default(),
             held: Vec::new(),
             random: fastrand::Rng::with_seed(0),
@@ -115,7 +115,7 @@ impl<'a> Block<'a> {
     /// Makes a new or finished block the one with this number.
     pub(super) fn start(&mut self, number: u32, observed: bool) {
         (self.number, self.steps, self.overtaken) = (number, 0, false);
-        (self.observed, self.attended) = (observed, observed);
+        (self.observed, self.is_instrumented) = (observed, observed);
         self.marks.clear();
         self.random.seed(self.run.schedule.seed << 32 ^ u64::from(number));
         // Otherwise a read of unwritten memory would depend on which block ran here before.
@@ -284,14 +284,14 @@ impl<'a> Block<'a> {
                     next = *head;
                     horizon = self.parked.horizon(next);
                 }
-                Action::Exit => return self.attend(&mask, position, reporter.findings, observer),
+                Action::Exit => return self.instrument(&mask, position, reporter.findings, observer),
                 Action::Arrive | Action::Define if shows_markers => {}
                 Action::Arrive | Action::Define => {
                     position = next;
                     continue;
                 }
             }
-            if self.attended && self.attend(&mask, position, reporter.findings, observer).is_some() {
+            if self.is_instrumented && self.instrument(&mask, position, reporter.findings, observer).is_some() {
                 return Some(Pause::Dismissed);
             }
             position = next;
@@ -301,7 +301,7 @@ impl<'a> Block<'a> {
     }
 
     #[inline(never)]
-    fn attend(
+    fn instrument(
         &mut self,
         mask: &Mask,
         position: usize,

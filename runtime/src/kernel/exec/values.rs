@@ -92,7 +92,7 @@ impl Block<'_> {
         }
     }
 
-    /// For an operation that has no routine, or whose routine is in doubt.
+    /// For an operation that has no routine, or whose routine is not sure of its result.
     #[inline(never)]
     pub(super) fn evaluate(
         &mut self,
@@ -103,7 +103,7 @@ impl Block<'_> {
         findings: &mut Findings,
     ) {
         if has_routine && arith::is_always_right(operation) {
-            return self.doubt();
+            return self.suspect_flaw();
         }
         let mut has_nan = false;
         for number in mask.threads() {
@@ -123,7 +123,7 @@ impl Block<'_> {
             self.registers.set(instruction.result(), number, result);
         }
         if has_nan {
-            self.doubt();
+            self.suspect_flaw();
         }
     }
 }

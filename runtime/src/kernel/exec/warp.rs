@@ -69,7 +69,7 @@ impl Block<'_> {
                     self.report_absent(instruction, warp * WARP + first, named, present, findings);
                 }
                 if !self.exchange(simd, instruction, action, warp, lanes, named & present) {
-                    self.doubt();
+                    self.suspect_flaw();
                 }
                 if self.marks.is_active() {
                     self.propagate_across(position, action, warp, lanes, named);

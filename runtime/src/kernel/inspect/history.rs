@@ -285,14 +285,14 @@ pub(super) struct History<'a> {
     /// The instructions that further replays may run. Unknown until the first.
     allowance: Option<u64>,
     /// What has been explained, and need not be again.
-    pub(super) told: FxHashSet<(Stamp, Place)>,
+    pub(super) explained: FxHashSet<(Stamp, Place)>,
 }
 
 impl<'a> History<'a> {
     pub(super) fn new(kernel: &'a Kernel<'a>, replay: Replay, options: &Options<'a>) -> Result<History<'a>, Error> {
         let options = Options { progress: None, ..*options };
-        let (windows, told) = Default::default();
-        Ok(History { kernel, code: kernel.inspected()?, replay, options, windows, allowance: None, told })
+        let (windows, explained) = Default::default();
+        Ok(History { kernel, code: kernel.inspected()?, replay, options, windows, allowance: None, explained })
     }
 
     /// The stamps just after a time. Of buffers, those that the kernel reads are tracked, and `also`.

@@ -158,7 +158,7 @@ impl Stop {
         let stamps = history.stamps(self.stamp, None)?;
         let places =
             binding.registers.iter().map(|&lane| (stamps.of_register(lane, thread), Place::Register(lane, thread)));
-        history.tell(oddest(&value, places), depth)
+        history.derivation(oddest(&value, places), depth)
     }
 
     /// The same for an element of an array. There is no step if nothing has written it.
@@ -178,7 +178,7 @@ impl Stop {
             &value,
             cells.map(|cell| (stamps.of_cell(array.home, cell), Place::Cell(array.home, cell, usize::MAX))),
         );
-        if lead.stamp.tick == 0 { Ok(Vec::new()) } else { history.tell(lead, depth) }
+        if lead.stamp.tick == 0 { Ok(Vec::new()) } else { history.derivation(lead, depth) }
     }
 }
 

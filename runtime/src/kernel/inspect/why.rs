@@ -43,7 +43,7 @@ impl Kernel<'_> {
         let (mut history, mut steps) = (History::new(self, run.replay, options)?, Vec::new());
         for position in odd.map_or(positions, |odd| odd..odd + 1) {
             if let Some(writer) = self.writer(run, (parameter, position), options)? {
-                steps.extend(history.tell(lead(position, writer.stamp), depth)?);
+                steps.extend(history.derivation(lead(position, writer.stamp), depth)?);
             }
         }
         Ok(steps)
@@ -51,7 +51,7 @@ impl Kernel<'_> {
 }
 
 impl History<'_> {
-    pub(super) fn tell(&mut self, lead: Lead, depth: Option<usize>) -> Result<Vec<Step>, Error> {
+    pub(super) fn derivation(&mut self, lead: Lead, depth: Option<usize>) -> Result<Vec<Step>, Error> {
         let Some(first) = self.explain(lead)? else {
             return Err(Error::Launch("it lies too far back to replay".to_owned()));
         };
@@ -119,7 +119,7 @@ impl History<'_> {
                 if depth > levels
                     || nodes.len() >= most
                     || lead.stamp.tick == 0
-                    || !self.told.insert((lead.stamp, lead.place))
+                    || !self.explained.insert((lead.stamp, lead.place))
                 {
                     continue;
                 }

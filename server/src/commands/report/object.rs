@@ -9,7 +9,7 @@ use crate::project::toolkit::Figures;
 
 pub(super) fn object(input: &Input, estimate: &Estimate, real: Option<&Figures>) -> String {
     let (summary, exchanges) = (&estimate.summary, &estimate.exchanges);
-    let line = |span| input.source.position(span).0;
+    let line = |span| input.source.line_number(span);
     let values = |all: &[Held]| -> Value {
         all.iter()
             .map(|held| json!({"line": line(held.span), "names": held.names, "registers": held.registers}))

@@ -51,7 +51,7 @@ pub(super) fn table(input: &Input, estimate: &Estimate, real: Option<&Figures>) 
         }
     };
     if let Some((span, count)) = estimate.peak {
-        let line = input.source.position(span).0;
+        let line = input.source.line_number(span);
         values(format!("most live registers: {count}, at {}:{line}", input.shown()), &estimate.at_peak);
     }
     if !estimate.spilled.is_empty() {

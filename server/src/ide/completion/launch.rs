@@ -6,10 +6,7 @@ use clap::Arg;
 use super::{Completion, Kind, snippets};
 use crate::ide::cursor::{self, Cursor};
 use crate::ide::{markdown, run_flags};
-use crate::launch::comment;
-
-/// Where a run happens and what it writes is never up to a comment.
-const NOT_IN_COMMENTS: [&str; 3] = ["out", "device", "format"];
+use crate::launch::{Flags, comment};
 
 const BUFFERS: [(&str, &str); 8] = [
     ("zeros:«64»", "zeros; any count may be a shape such as 8x8"),
@@ -43,7 +40,7 @@ fn names(earlier: &[&str]) -> Vec<Completion> {
         !repeats && earlier.iter().any(|word| run_flags::flag(word) == Some(flag))
     };
     let item = |flag: &Arg| {
-        let name = flag.get_long().filter(|name| !NOT_IN_COMMENTS.contains(name))?;
+        let name = flag.get_long().filter(|name| !Flags::NOT_IN_COMMENTS.contains(name))?;
         let value = flag.get_value_names().filter(|_| flag.get_action().takes_values());
         Some(Completion {
             detail: value.map(|names| names.join(" ")),

@@ -202,9 +202,7 @@ fn types(cursor: &Cursor<'_>, header: &Header<'_>) -> Vec<Completion> {
 }
 
 fn directives(cursor: &Cursor<'_>, comment: &str, typed: &str) -> Vec<Completion> {
-    let Some(directive) = comment[2..].trim_start().strip_prefix("choir:").map(str::trim_start) else {
-        return Vec::new();
-    };
+    let Some((_, directive)) = choir_syntax::lines::directives(comment).last() else { return Vec::new() };
     if let Some(flags) = directive.strip_prefix("run ") {
         return launch::flags(cursor, flags.strip_suffix(typed).unwrap_or(flags));
     }

@@ -80,6 +80,7 @@ fn completion_knows_its_place() {
         ("%a = gpu.block_idx() {dim = #attr<gpu.dim>(\"$0\")}", &["x", "y", "z"]),
         ("%a = memref.alloc() : !memref<4,arith.f32,$0", &["host", "device", "constant", "shared", "unified", "local"]),
         ("// choir: $0", &["allow", "expect", "ptx", "block", "run", "buffer"]),
+        ("// on purpose // choir: $0", &["allow", "expect", "ptx", "block", "run", "buffer"]),
         ("// arith.$0", &[]),
         ("%$0", &[]),
     ];

@@ -76,3 +76,10 @@ fn formatting_a_range_keeps_out_of_the_gaps_around_it() {
         around("        %a = arith.neg(%v) : !arith.f32")
     );
 }
+
+#[test]
+fn renumbering_reaches_the_run_comments() {
+    let with = |name: &str| module("").replace("--arg iota:4", "--arg %x=iota:4 --expect '%x=[0]'").replace("%x", name);
+    let (source, _) = marked(&with("%7"));
+    assert_eq!(applied(&source, Rewrite::RenumberValues.edits(&source).unwrap()), with("%1"));
+}

@@ -117,3 +117,12 @@ fn a_rename_reaches_the_run_comments() {
     assert!(renamed(text.replace("(%x:", "($0%x:")).contains("--arg %new=iota:4 --expect='%new=[0]' --arg %xs=1"));
     assert!(renamed(text.replace("(\"k", "(\"$0k")).contains("--entry new --arg %x"));
 }
+
+#[test]
+fn the_body_of_a_declared_op_is_not_renamed() {
+    let (mut source, offset) = marked(&module("").replace("\"scale", "\"$0scale"));
+    let mut dialects = choir_compiler::dialect::declared::Dialects::default();
+    dialects.read("['mine.scale']\nsignature = '(x: f32, n: index) -> y: f32'\nbody = 'scale'").unwrap();
+    source.set_dialects(&dialects.into());
+    assert!(rename(&source, offset, "stretch").unwrap_err().contains("`body` of `mine.scale`"));
+}

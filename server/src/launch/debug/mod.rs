@@ -26,7 +26,6 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use choir_compiler::diagnostic::{Diagnostic, excerpt};
-use choir_compiler::ir::FunctionKind;
 use choir_compiler::{Analysis, Program, Source};
 pub(crate) use choir_runtime::kernel::inspect::Motion;
 use choir_runtime::kernel::inspect::{Breakpoint, Debugger, Halt, Stop};
@@ -34,7 +33,8 @@ use choir_runtime::kernel::{Error, Options, Thread};
 pub(crate) use variables::{Node, Variable};
 
 use super::question::Reader;
-use super::{Device, Flags, Job, Lines, Request, Watcher, flags, is_allowed, presented};
+use super::{Device, Flags, Job, Lines, Request, Watcher, flags, function, is_allowed, presented};
+use crate::report::located;
 
 /// What to debug, besides the source.
 #[derive(Default)]
@@ -203,19 +203,12 @@ impl Session {
     }
 }
 
-fn located(analysis: &Analysis, diagnostic: &Diagnostic) -> String {
-    format!("line {}: {}", analysis.position(diagnostic.span).0, diagnostic.message)
-}
-
 fn program(analysis: &Analysis, name: Option<&str>) -> Result<Program, String> {
-    let kernels = || analysis.entries().filter(|&entry| analysis.summary(entry).kind == FunctionKind::Kernel);
-    let is_named = |&entry: &_| name.is_none_or(|name| analysis.summary(entry).name == name.trim_start_matches('@'));
-    let plain = name.and_then(|name| Request::plain_function(analysis, name));
-    let program = match (plain, &kernels().filter(is_named).collect::<Vec<_>>()[..]) {
-        (Some(plain), _) => analysis.plain_program(plain),
-        (None, &[only]) => analysis.program_of(only).cloned().map_err(Clone::clone),
-        (None, _) => {
-            let names: Vec<&str> = kernels().map(|kernel| analysis.summary(kernel).name.as_str()).collect();
+    let program = match function::candidates(analysis, name)[..] {
+        [only] => function::program(analysis, only),
+        _ => {
+            let kernels = function::candidates(analysis, None).into_iter();
+            let names: Vec<&str> = kernels.map(|kernel| analysis.summary(kernel).name.as_str()).collect();
             let choice = format!("choose a kernel with `entry`: the file has {}", excerpt(&names.join(", ")));
             return Err(if names.is_empty() {
                 "the file has no kernel; name a function with `entry`".to_owned()

@@ -9,7 +9,7 @@ use choir_runtime::kernel::{Traced, subscript};
 
 use super::Session;
 use crate::launch::Watcher;
-use crate::launch::answer::{Told, tell};
+use crate::launch::answer::{StepText, step_texts};
 use crate::launch::question::{flattened, subscripted};
 
 /// A longer stretch of an array is cut into parts.
@@ -102,14 +102,14 @@ impl Session {
     }
 
     /// How it got its value, as `choir run --why` tells it.
-    pub(crate) fn why(&self, frame: usize, text: &str, depth: Option<usize>) -> Result<Vec<Told>, String> {
+    pub(crate) fn why(&self, frame: usize, text: &str, depth: Option<usize>) -> Result<Vec<StepText>, String> {
         let (stop, options) = (self.stop()?, self.job.options(Watcher::default()));
         let steps = match self.named(frame, text)? {
             Named::Value(pick) => stop.why(frame, &pick, depth, &options),
             Named::Element(array, index) => stop.why_element(array, index, depth, &options),
         };
-        let told = tell(&steps.map_err(|error| error.to_string())?, &self.lines, |thread| self.describe(thread));
-        if told.is_empty() { Err(format!("nothing has written `{}` so far", text.trim())) } else { Ok(told) }
+        let texts = step_texts(&steps.map_err(|error| error.to_string())?, &self.lines, |thread| self.describe(thread));
+        if texts.is_empty() { Err(format!("nothing has written `{}` so far", text.trim())) } else { Ok(texts) }
     }
 
     fn named(&self, frame: usize, text: &str) -> Result<Named, String> {

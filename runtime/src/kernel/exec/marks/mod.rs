@@ -1,6 +1,6 @@
 //! Follows the values that are wrong only if they are used: one from an absent lane, a product that wrapped, a new NaN.
 //!
-//! A block has no marks until an op is in doubt. From then on each register has a mark beside its value, which says
+//! A block has no marks until an op may have made one. From then on each register has a mark beside its value, which says
 //! where a flaw came from, and each instruction hands it on, drops it or reports it.
 
 mod propagate;
@@ -80,7 +80,7 @@ impl MarkRows {
 pub(super) struct Marks {
     is_active: bool,
     /// Whether the instruction at hand may have made a flaw.
-    in_doubt: bool,
+    is_suspect: bool,
     registers: MarkRows,
     /// For each cell of shared memory, and of local memory. Only a NaN is followed there.
     cells: [Vec<u32>; 2],

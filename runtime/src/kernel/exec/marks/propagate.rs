@@ -46,24 +46,24 @@ fn absorbing(operation: Operation) -> Option<u64> {
 impl<'a> Block<'a> {
     /// Makes [`Self::propagate`] look closely at the instruction at hand.
     #[cold]
-    pub(in super::super) fn doubt(&mut self) {
+    pub(in super::super) fn suspect_flaw(&mut self) {
         if self.sanitizer.is_some() && !self.marks.is_active {
             let planes = self.run.code.planes;
             let registers = MarkRows { rows: Registers::new(planes, self.run.positions.len()), warps: vec![0; planes] };
-            (self.marks, self.attended) = (Marks { is_active: true, registers, ..Marks::default() }, true);
+            (self.marks, self.is_instrumented) = (Marks { is_active: true, registers, ..Marks::default() }, true);
         }
-        self.marks.in_doubt = self.marks.is_active;
+        self.marks.is_suspect = self.marks.is_active;
     }
 
     /// After the instruction has run.
     pub(in super::super) fn propagate(&mut self, mask: &Mask, position: usize, findings: &mut Findings) {
         let Instruction { action, results, operands, .. } = &self.run.code.instructions[position];
-        let in_doubt = std::mem::take(&mut self.marks.in_doubt);
+        let is_suspect = std::mem::take(&mut self.marks.is_suspect);
         if matches!(action, Action::Warp(_)) {
             return;
         }
         let reaches_cells = action.access().is_some() && self.marks.cells.iter().any(|cells| !cells.is_empty());
-        let marked = if in_doubt || reaches_cells { u32::MAX } else { self.marks.registers.warps(operands) };
+        let marked = if is_suspect || reaches_cells { u32::MAX } else { self.marks.registers.warps(operands) };
         if marked | self.marks.registers.warps(results) == 0 {
             return;
         }
@@ -72,7 +72,7 @@ impl<'a> Block<'a> {
             |simd| {
                 for (warp, lanes) in mask.warps() {
                     if marked >> warp & 1 != 0 {
-                        self.propagate_in_warp(simd, position, (warp, lanes), in_doubt || reaches_cells, findings);
+                        self.propagate_in_warp(simd, position, (warp, lanes), is_suspect || reaches_cells, findings);
                     } else {
                         results.iter().for_each(|&result| self.marks.registers.clear(result, warp, lanes));
                     }
@@ -181,7 +181,7 @@ impl<'a> Block<'a> {
                 WarpAction::Sync { .. } | WarpAction::Vote(_) | WarpAction::Match => ([operands[0]; 2], Scalar::U32),
                 WarpAction::Mma => ([operands[0]; 2], Scalar::F32),
             };
-            if !self.marks.in_doubt && self.marks.registers.warps(operands) >> warp & 1 == 0 {
+            if !self.marks.is_suspect && self.marks.registers.warps(operands) >> warp & 1 == 0 {
                 self.marks.registers.clear(result, warp, lanes);
                 continue;
             }
