@@ -7,6 +7,7 @@
 mod address;
 mod arith;
 mod control;
+mod fences;
 mod globals;
 mod gpu;
 pub(crate) mod instruction;
@@ -85,7 +86,7 @@ impl Kernel {
         if !refusals.is_empty() {
             return Err(refusals);
         }
-        memory::read_before_fences(&mut code, &mut registers);
+        fences::read_before_fences(&mut code, &mut registers);
         let launch_bounds = function.block_size(None).filter(|_| options.launch_bounds);
         Ok(Kernel { function, arch, arrays, code, registers, locations, launch_bounds })
     }
