@@ -72,7 +72,7 @@ fn diagnostics_and_outputs_are_expected_exactly() {
 
 #[test]
 fn json_and_junit_place_each_failure() {
-    let folder = Folder::with(&[("a<&>.choir", &kernel("ptx has <b>", &unary("neg")))]);
+    let folder = Folder::with(&[("a&b.choir", &kernel("ptx has <b>", &unary("neg")))]);
     let records: Vec<Value> =
         folder.run("test --format json").stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     assert_eq!(
@@ -80,7 +80,7 @@ fn json_and_junit_place_each_failure() {
         [(true, None), (false, Some(3))]
     );
     let xml = folder.run("test --format junit").stdout;
-    ["<testsuites tests=\"2\" failures=\"1\">", "name=\"a&#60;&#38;&#62;.choir\"", "lacks `&#60;b&#62;`"]
+    ["<testsuites tests=\"2\" failures=\"1\">", "name=\"a&#38;b.choir\"", "lacks `&#60;b&#62;`"]
         .iter()
         .for_each(|part| assert_has(&xml, part));
 }

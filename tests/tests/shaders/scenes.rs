@@ -45,7 +45,7 @@ fn a_wrong_scene_names_its_line_and_key() {
         (draw("vertices = 3\ninstances = 4000000000"), "3: `draw`: its `instances` make 4000000000 triangles"),
     ] {
         let Err(Error::Scene(problem)) = stages.try_draw(&text, folder.path()) else { panic!("{text}") };
-        let shown = located(&problem).replace(folder.path().to_str().unwrap(), "FOLDER");
+        let shown = located(&problem).replace(folder.path().join("").to_str().unwrap(), "FOLDER/");
         assert!(shown.starts_with(expected), "{shown}");
     }
 }
