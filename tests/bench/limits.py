@@ -45,7 +45,7 @@ class Command:
             file.write(self.source)
             file.truncate(self.padded_to or None)
         verb, *flags = self.line.split()
-        command = [*CAPPED, programs / "choir", verb, "a.choir", *flags]
+        command = [*CAPPED, str(programs / "choir"), verb, "a.choir", *flags]
         done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
         printed = done.stderr + done.stdout
         found = re.search(f".*({self.says}).*", printed)
