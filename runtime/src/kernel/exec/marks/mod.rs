@@ -1,7 +1,7 @@
 //! Follows the values that are wrong only if they are used: one from an absent lane, a product that wrapped, a new NaN.
 //!
-//! A block has no marks until an op may have made one. From then on each register has a mark beside its value, which says
-//! where a flaw came from, and each instruction hands it on, drops it or reports it.
+//! A block has no marks until an op may have made such a flaw. From then on each register has a mark beside its value,
+//! which says where a flaw came from, and each instruction hands it on, drops it or reports it.
 
 mod propagate;
 mod report;
