@@ -68,8 +68,7 @@ fn is_costly(text: &str) -> bool {
             .filter_map(|it| it.parse().ok())
             .fold(1f64, |all, one: f64| all * one.max(1.0))
     };
-    text.contains("--schedules") && !text.contains("--schedules 2 ")
-        || text.split(' ').any(|word| (1e4..=4294967296.0).contains(&size(word)) && word.contains([':', ',', 'x']))
+    text.split(' ').any(|word| (1e4..=4294967296.0).contains(&size(word)) && word.contains([':', ',', 'x']))
 }
 
 fn job(source: &Source, words: &str) -> Option<Job> {
@@ -94,7 +93,9 @@ fn launches() {
     fuzz(&LAUNCHES, |words| {
         let Some(job) = (!is_costly(words)).then(|| job(&source, words)).flatten() else { return false };
         let is_small = job.kernel.launch().grid.iter().all(|&blocks| blocks < 10);
-        is_small && job.run(Watcher::default()).is_ok_and(|run| !job.summary(&run).is_empty())
+        is_small
+            && job.request.flags.schedules < Some(10)
+            && job.run(Watcher::default()).is_ok_and(|run| !job.summary(&run).is_empty())
     });
 }
 
