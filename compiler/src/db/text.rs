@@ -78,8 +78,8 @@ impl Analysis {
         self.line_and_prefix(self.range(span).start().into()).0 + 1
     }
 
-    /// The lines and columns of many spans, mostly of one function in a row. The column is in bytes, which unlike characters takes
-    /// no pass over a long line.
+    /// The lines and columns of many spans, mostly of one function in a row. The column is in bytes, which unlike
+    /// characters takes no pass over a long line.
     pub(super) fn byte_positions(&self) -> impl FnMut(Span) -> (u32, u32) {
         let (chunks, starts) = (self.file.chunks(&self.db), self.file.starts(&self.db));
         let (mut item, mut item_offset, mut chunk, mut lines) = (WHOLE, 0, 0, line_starts(&self.db, chunks[0]));

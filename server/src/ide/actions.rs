@@ -120,16 +120,15 @@ fn renumber(analysis: &Analysis) -> Vec<Edit> {
         order.sort_by_key(|(_, definition)| definition.range.start());
         let mut numbers = vec![None; unit.definitions.len()];
         order.iter().for_each(|&(index, _)| numbers[index] = free.next());
-        let uses = unit.uses.iter().map(|used| (used.definition as usize, used.range));
-        for &(index, definition) in &order {
-            let name = numbers[index].map(|number| format!("%{number}"));
-            let name = name.filter(|name| *name != item.text[definition.range]);
-            let ranges = navigation::parameter_in_launches(item, unit, index).into_iter();
-            edits.extend(ranges.filter_map(|range| Some(Edit { range, text: name.clone()? })));
-        }
-        for (index, range) in order.iter().map(|&(index, definition)| (index, definition.range)).chain(uses) {
-            let name = numbers[index].map(|number| format!("%{number}")).filter(|name| *name != item.text[range]);
-            edits.extend(name.map(|text| Edit { range: in_file(item, range), text }));
+        let uses = unit.uses.iter().map(|used| (used.definition as usize, in_file(item, used.range)));
+        let definitions = order.iter().flat_map(|&(index, definition)| {
+            let launches = navigation::parameter_in_launches(item, unit, index);
+            launches.into_iter().chain([in_file(item, definition.range)]).map(move |range| (index, range))
+        });
+        for (index, range) in definitions.chain(uses) {
+            let written = &item.text[range.start - item.offset..range.end - item.offset];
+            let name = numbers[index].map(|number| format!("%{number}")).filter(|name| name != written);
+            edits.extend(name.map(|text| Edit { range, text }));
         }
     }
     edits.sort_by_key(|edit| edit.range.start);
